@@ -1,0 +1,28 @@
+"""A tiny, fast hazmat-marker detector, and the pipeline that makes it."""
+
+from __future__ import annotations
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from hmdnet.errors import HmdnetError
+
+if TYPE_CHECKING:
+    from hmdnet.runtime.detections import Detections
+    from hmdnet.runtime.detector import Detector
+
+__all__ = ["Detections", "Detector", "HmdnetError"]
+
+# These libraries report their use to their makers unless told otherwise before they load.
+for _switch in ("ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY", "MLFLOW_DISABLE_TELEMETRY", "DVC_NO_ANALYTICS"):
+    os.environ.setdefault(_switch, "1")
+
+# Imported on first use, so that `hmdnet --help` and training need no ONNX Runtime.
+_LAZY = {"Detections": "hmdnet.runtime.detections", "Detector": "hmdnet.runtime.detector"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'hmdnet' has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name]), name)

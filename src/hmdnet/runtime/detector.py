@@ -1,0 +1,65 @@
+"""From a picture to boxes."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Union
+
+import numpy as np
+
+from hmdnet.errors import HmdnetError
+from hmdnet.runtime.backend import Backend
+from hmdnet.runtime.bundle import Bundle
+from hmdnet.runtime.detections import Detections
+from hmdnet.runtime.letterbox import Placement, letterbox
+from hmdnet.runtime.nms import suppress
+from hmdnet.runtime.onnx_backend import OnnxBackend
+from hmdnet.runtime.pictures import Picture, decode, read_picture
+
+Source = Union[str, "os.PathLike[str]", bytes, np.ndarray, Picture]
+
+
+@dataclass(frozen=True)
+class Detector:
+    """Finds markers in pictures.
+
+    >>> detector = Detector.load("models:/hmdnet@champion")
+    >>> detector("truck.jpg").xyxy
+    """
+
+    backend: Backend
+    classes: tuple[str, ...]
+    score_threshold: float
+
+    @classmethod
+    def load(cls, model: str | os.PathLike[str]) -> Detector:
+        """From a bundle's folder, `models:/NAME@ALIAS` or `models:/NAME/VERSION`."""
+        return cls.from_bundle(Bundle.load(model))
+
+    @classmethod
+    def from_bundle(cls, bundle: Bundle) -> Detector:
+        manifest = bundle.manifest
+        return cls(OnnxBackend(bundle.files[manifest.networks["fp32"]]), manifest.classes, manifest.score_threshold)
+
+    def __call__(self, source: Source, score: float | None = None) -> Detections:
+        """Detect in a picture's path, its file's bytes or a BGR array. `score` overrides the model's threshold."""
+        if score is not None and not 0 <= score <= 1:
+            raise HmdnetError(f"the score threshold must lie between 0 and 1, not {score}")
+        pixels, placement = letterbox(self._picture(source), self.backend.input_wh)
+        return self.detect_letterboxed(pixels, placement, self.score_threshold if score is None else score)
+
+    def detect_letterboxed(self, pixels: np.ndarray, placement: Placement, score: float) -> Detections:
+        return placement.to_source(suppress(*self.backend(pixels), self.classes, score))
+
+    def _picture(self, source: Source) -> Picture:
+        if isinstance(source, Picture):
+            return source
+        if isinstance(source, np.ndarray):
+            return Picture.from_array(source)
+        if isinstance(source, bytes):
+            return decode(source, "the given bytes", self.backend.input_wh)
+        if isinstance(source, (str, os.PathLike)):
+            return read_picture(Path(source), self.backend.input_wh)
+        raise HmdnetError(f"expected a path, a picture file's bytes or a BGR array, not {type(source).__name__}")
