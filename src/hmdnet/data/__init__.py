@@ -1,0 +1,1 @@
+"""From a labelled folder to the store that training maps from disk."""

@@ -1,0 +1,31 @@
+"""A detector's accuracy on a stored split, or on a dataset as read."""
+
+from hmdnet.data.dataset import Dataset
+from hmdnet.data.decoding import decode_samples
+from hmdnet.data.store import Split
+from hmdnet.errors import HmdnetError
+from hmdnet.runtime.accuracy import AP_MIN_SCORE, Accuracy
+from hmdnet.runtime.detector import Detector
+from hmdnet.runtime.letterbox import Placement
+
+
+def score_detector(detector: Detector, split: Split) -> Accuracy:
+    found = [
+        detector.detect_letterboxed(pixels, placement, AP_MIN_SCORE)
+        for pixels, placement in zip(split.pixels, split.placements, strict=True)
+    ]
+    return Accuracy(split.labels, found, detector.classes)
+
+
+def score_dataset(detector: Detector, dataset: Dataset) -> Accuracy:
+    """The dataset's classes must be the detector's."""
+    input_wh = detector.backend.input_wh
+    truth, found = [], []
+    for sample, pixels in decode_samples(dataset, input_wh):
+        truth.append(sample.labels)
+        found.append(detector.detect_letterboxed(pixels, Placement(sample.size_wh, input_wh), AP_MIN_SCORE))
+    if not any(map(len, truth)):
+        raise HmdnetError(
+            f"{dataset.root}: these pictures have no box of the model's classes ({', '.join(detector.classes)})"
+        )
+    return Accuracy(truth, found, detector.classes)
