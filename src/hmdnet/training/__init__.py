@@ -1,0 +1,1 @@
+"""The one training loop, which the base, sparse and fine-tuning phases share."""

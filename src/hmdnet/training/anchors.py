@@ -1,0 +1,29 @@
+"""Anchors fitted to the data's boxes."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hmdnet.data.store import Split
+from hmdnet.models.head import ANCHORS_PER_LEVEL, STRIDES
+
+_SMALLEST_SIDE = 2.0  # pixels
+_ZOOMS = (0.7, 1.0, 1.4)  # stand for augmentation, and keep anchors apart where all boxes are alike
+_ROUNDS = 30
+
+
+def fit_anchors(split: Split) -> Tensor:
+    """(levels, anchors, 2) in input pixels, smallest first: k-means on log sizes, where distance is a ratio."""
+    xyxy = np.concatenate([split.input_xyxy(index) for index in range(len(split))])
+    sizes = (xyxy[:, 2:] - xyxy[:, :2]).clip(_SMALLEST_SIDE)
+    points = np.log(np.concatenate([sizes * zoom for zoom in _ZOOMS]))
+    points = points[points.sum(axis=1).argsort(kind="stable")]
+
+    count = len(STRIDES) * ANCHORS_PER_LEVEL
+    centres = points[((np.arange(count) + 0.5) / count * len(points)).astype(int)]
+    for _ in range(_ROUNDS):
+        nearest = np.square(points[:, None] - centres).sum(axis=2).argmin(axis=1)
+        for cluster in np.unique(nearest):
+            centres[cluster] = points[nearest == cluster].mean(axis=0)
+    anchors = np.exp(centres[centres.sum(axis=1).argsort(kind="stable")]).round(1)
+    return torch.tensor(anchors, dtype=torch.float32).view(len(STRIDES), ANCHORS_PER_LEVEL, 2)

@@ -1,0 +1,103 @@
+"""Augmentation of whole batches, on whichever device holds them.
+
+Four pictures are laid out as a 2x2 sheet, and each is replaced by a zoomed and stretched window on that sheet,
+centred on a random point of its own. One resampling thus gives mosaic, scale, aspect, shift and mirroring.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from hmdnet.training.batches import Batch
+
+SHEET = 4  # pictures in a mosaic; a batch is a multiple of it
+_MIN_VISIBLE_SHARE = 0.3
+_MIN_SIDE = 2.0  # pixels
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """Each factor `f` is drawn between 1/f and f, so 1 switches it off."""
+
+    mosaic: bool = False
+    mirror: bool = False
+    scale: float = 1.0
+    aspect: float = 1.0
+    saturation: float = 1.0
+    exposure: float = 1.0
+    hue: float = 0.0  # the largest turn, as a share of the colour wheel
+
+
+def augment(batch: Batch, settings: Augmentation, random: torch.Generator) -> Batch:
+    moved = _move(batch, settings, random)
+    return replace(moved, pictures=_recolour(moved.pictures, settings, random))
+
+
+def _move(batch: Batch, settings: Augmentation, random: torch.Generator) -> Batch:
+    count, _, height, width = batch.pictures.shape
+    device = batch.pictures.device
+    side = 2 if settings.mosaic else 1
+    tiles = side * side
+
+    # Positions and lengths are in pictures, so a sheet spans 0..side.
+    position = torch.arange(count) % tiles
+    corner = torch.stack([position % side, position // side], 1).float()
+    stretch = _factors(settings.aspect, count, random).sqrt()
+    span = _factors(settings.scale, count, random)[:, None] * torch.stack([stretch, 1 / stretch], 1)
+    centre = corner + torch.rand(count, 2, generator=random)
+    centre = centre.clamp(torch.minimum(span / 2, side - span / 2), torch.maximum(span / 2, side - span / 2))
+    if settings.mirror:
+        span[:, 0] *= _uniform(count, random).sign()
+    corner, span, centre = (tensor.to(device, non_blocking=True) for tensor in (corner, span, centre))
+
+    def axis(index: int, length: int) -> Tensor:
+        offsets = (torch.arange(length, device=device) + 0.5) / length - 0.5
+        return (centre[:, index, None] + span[:, index, None] * offsets) * (2 / side) - 1
+
+    grid = torch.stack(torch.broadcast_tensors(axis(0, width)[:, None, :], axis(1, height)[:, :, None]), 3)
+    sheets = batch.pictures.reshape(-1, side, side, 3, height, width).permute(0, 3, 1, 4, 2, 5)
+    sheets = sheets.reshape(-1, 3, side * height, side * width)
+    windows = functional.grid_sample(sheets, grid.view(len(sheets), tiles * height, width, 2), align_corners=False)
+    pictures = windows.view(-1, 3, tiles, height, width).permute(0, 2, 3, 4, 1).reshape(count, height, width, 3)
+
+    # Each box may show in every window on its sheet.
+    size = torch.tensor([width, height]).to(device, non_blocking=True)
+    window = (batch.picture_ids // tiles * tiles)[:, None] + torch.arange(tiles, device=device)
+    on_sheet = batch.xyxy.view(-1, 1, 2, 2) / size + corner[batch.picture_ids].view(-1, 1, 1, 2)
+    whole = (((on_sheet - centre[window][:, :, None]) / span[window][:, :, None] + 0.5) * size).sort(2).values
+    cut = whole.clamp(min=0).minimum(size)
+    cut_wh, whole_wh = cut.diff(dim=2)[:, :, 0], whole.diff(dim=2)[:, :, 0]
+    visible = (cut_wh >= _MIN_SIDE).all(2) & (cut_wh.prod(2) >= _MIN_VISIBLE_SHARE * whole_wh.prod(2))
+    return Batch(
+        pictures.permute(0, 3, 1, 2),
+        cut.reshape(-1, 4),
+        batch.class_ids.repeat_interleave(tiles),
+        window.flatten(),
+        (visible & batch.visible[:, None]).flatten(),
+    )
+
+
+def _recolour(pictures: Tensor, settings: Augmentation, random: torch.Generator) -> Tensor:
+    """Hue, saturation and exposure as one 3x3 matrix a picture: turn about the grey axis, move off it, scale."""
+    count = len(pictures)
+    angle = (_uniform(count, random) * settings.hue * 2 * math.pi).view(-1, 1, 1)
+    saturation = _factors(settings.saturation, count, random).view(-1, 1, 1)
+    exposure = _factors(settings.exposure, count, random).view(-1, 1, 1)
+    grey = torch.full((3, 3), 1 / 3)
+    quarter_turn = torch.tensor([[0.0, -1, 1], [1, 0, -1], [-1, 1, 0]]) / math.sqrt(3)
+    matrix = exposure * (grey + saturation * (angle.cos() * (torch.eye(3) - grey) + angle.sin() * quarter_turn))
+
+    pixels = pictures.permute(0, 2, 3, 1)
+    mixed = pixels.reshape(count, -1, 3) @ matrix.to(pictures.device, non_blocking=True)
+    return mixed.clamp_(0, 1).view(pixels.shape).permute(0, 3, 1, 2)
+
+
+def _uniform(count: int, random: torch.Generator) -> Tensor:
+    return torch.rand(count, generator=random) * 2 - 1
+
+
+def _factors(largest: float, count: int, random: torch.Generator) -> Tensor:
+    return (_uniform(count, random) * math.log(largest)).exp()

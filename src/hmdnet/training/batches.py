@@ -1,0 +1,49 @@
+"""Batches of pictures and boxes, read from the store."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hmdnet.data.store import Split
+from hmdnet.models.hmdnet import to_input
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Pictures with all their T boxes in one list. Boxes are masked, never removed, so no shape waits for a GPU."""
+
+    pictures: Tensor  # (B, 3, H, W) BGR in 0..1
+    xyxy: Tensor  # (T, 4) in input pixels
+    class_ids: Tensor  # (T,)
+    picture_ids: Tensor  # (T,)
+    visible: Tensor  # (T,) bool
+
+
+def batches_per_epoch(split: Split, batch_size: int) -> int:
+    return math.ceil(len(split) / batch_size)
+
+
+def shuffled_batches(split: Split, batch_size: int, device: torch.device, random: torch.Generator) -> Iterator[Batch]:
+    """One epoch. The last batch is filled up from the first pictures, so that all have one shape."""
+    order = torch.randperm(len(split), generator=random).numpy()
+    for indices in np.resize(order, (batches_per_epoch(split, batch_size), batch_size)):
+        yield load_batch(split, indices.tolist(), device)
+
+
+def load_batch(split: Split, indices: list[int], device: torch.device) -> Batch:
+    def send(array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(device, non_blocking=True)
+
+    labels = [split.labels[index] for index in indices]
+    picture_ids = np.repeat(np.arange(len(indices)), [len(boxes) for boxes in labels])
+    return Batch(
+        to_input(send(split.pixels[indices])),
+        send(np.concatenate([split.input_xyxy(index) for index in indices], dtype=np.float32)),
+        send(np.concatenate([boxes.class_ids for boxes in labels])),
+        send(picture_ids),
+        send(np.ones(len(picture_ids), bool)),
+    )

@@ -1,0 +1,45 @@
+"""Where training runs, and the settings that make it fast there."""
+
+from __future__ import annotations
+
+import ctypes
+import platform
+from dataclasses import dataclass
+
+import torch
+
+from hmdnet.errors import HmdnetError
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    precision: torch.dtype
+
+    @classmethod
+    def choose(cls, device: str = "auto") -> Hardware:
+        """Pick the device and precision, and tune this process for them."""
+        if device == "cuda" and not torch.cuda.is_available():
+            raise HmdnetError("`training.device` is cuda, but PyTorch sees no GPU. Set it to auto or cpu.")
+        if device == "cpu" or not torch.cuda.is_available():
+            _keep_freed_memory()
+            return cls(torch.device("cpu"), torch.float32)
+        torch.backends.cudnn.benchmark = True
+        native_bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
+        return cls(torch.device("cuda"), torch.bfloat16 if native_bfloat16 else torch.float16)
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, self.precision, enabled=self.precision != torch.float32)
+
+    def __str__(self) -> str:
+        return f"{self.device.type}, {str(self.precision).removeprefix('torch.')}"
+
+
+def _keep_freed_memory() -> None:
+    """Have glibc reuse the last step's activations. Mapping and zeroing them anew costs more than the step itself."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_MAX, 0)
+        mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
