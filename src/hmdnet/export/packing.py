@@ -1,0 +1,79 @@
+"""Packing a checkpoint into a bundle, and proving that the bundle finds PyTorch's boxes."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from hmdnet.data.scoring import score_detector
+from hmdnet.data.store import Split, Store
+from hmdnet.errors import HmdnetError
+from hmdnet.export.onnx import to_onnx
+from hmdnet.models.checkpoint import Checkpoint
+from hmdnet.models.inference import TorchBackend
+from hmdnet.runtime.backend import Backend
+from hmdnet.runtime.bundle import Bundle, sha256
+from hmdnet.runtime.checks import run_checks
+from hmdnet.runtime.detector import Detector
+from hmdnet.runtime.manifest import ExpectedBox, Manifest
+from hmdnet.runtime.onnx_backend import OnnxBackend
+
+_NETWORK = "model.onnx"
+_CHECK_PICTURES = 4
+_PARITY_PICTURES = 32
+_MAX_BOX_ERROR = 0.25  # pixels
+_MAX_SCORE_ERROR = 1e-3
+
+
+def make_bundle(
+    checkpoint: Checkpoint, store: Store, merged_classes: bool, lineage: dict[str, str]
+) -> tuple[Bundle, dict[str, float]]:
+    """The bundle, and the largest differences between its network and PyTorch on validation pictures."""
+    validation = store.splits["val"]
+    network = to_onnx(checkpoint)
+    exported = Detector(OnnxBackend(network), checkpoint.classes, score_threshold=0.5)
+    reference = TorchBackend(checkpoint.model, checkpoint.input_wh)
+    errors = require_parity(reference, exported.backend, validation.spread(_PARITY_PICTURES))
+
+    threshold = round(score_detector(exported, validation).best_threshold(), 4)
+    expect = replace(exported, backend=reference, score_threshold=threshold)
+    pictures = _check_pictures(validation)
+    files = {_NETWORK: network, **pictures}
+    manifest = Manifest(
+        classes=checkpoint.classes,
+        merged_classes=merged_classes,
+        input_wh=checkpoint.input_wh,
+        score_threshold=threshold,
+        synthetic=store.synthetic,
+        networks={"fp32": _NETWORK},
+        checks={name: [ExpectedBox(**box) for box in expect(data).to_json()] for name, data in pictures.items()},
+        sha256={name: sha256(data) for name, data in files.items()},
+        lineage=lineage,
+    )
+    bundle = Bundle.of(manifest, files)
+    run_checks(bundle, exported)
+    return bundle, errors
+
+
+def require_parity(reference: Backend, exported: Backend, pictures: np.ndarray) -> dict[str, float]:
+    """Compare every box and score, before NMS could hide a difference."""
+    differences = [
+        [np.abs(ours - theirs).max() for ours, theirs in zip(exported(pixels), reference(pixels), strict=True)]
+        for pixels in pictures
+    ]
+    box_error, score_error = np.max(differences, axis=0).tolist()
+    if not (box_error <= _MAX_BOX_ERROR and score_error <= _MAX_SCORE_ERROR):
+        raise HmdnetError(
+            f"the ONNX file differs from PyTorch by up to {box_error:.3g} px in boxes and {score_error:.3g} in scores "
+            f"(allowed: {_MAX_BOX_ERROR} and {_MAX_SCORE_ERROR}). Install the torch and onnxruntime that uv.lock names."
+        )
+    return {"box_error_px": box_error, "score_error": score_error}
+
+
+def _check_pictures(split: Split) -> dict[str, bytes]:
+    marked = [index for index, labels in enumerate(split.labels) if len(labels)]
+    chosen = marked[:: max(1, len(marked) // _CHECK_PICTURES)][:_CHECK_PICTURES]
+    return {
+        f"check-{number}.jpg": cv2.imencode(".jpg", split.pixels[index], [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
+        for number, index in enumerate(chosen, 1)
+    }

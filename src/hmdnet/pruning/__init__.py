@@ -1,0 +1,1 @@
+"""Choosing channels, switching them off and cutting them out."""

@@ -1,0 +1,114 @@
+"""Which channels of a network must be cut together, and what any choice of widths would cost."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, fx, nn
+
+from hmdnet.models.blocks import ConvUnit
+from hmdnet.models.head import Head
+from hmdnet.models.hmdnet import HmdNet
+
+REFERENCE_SIDE = 640  # GFLOPs are quoted for 640x640, as in the paper, whatever a model's own input
+_PICTURE = "picture"
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One convolution. A group is a set of channels, named after the layer that first makes them."""
+
+    name: str  # of a ConvUnit, or of a head's bare convolution
+    reads: tuple[str, ...]  # groups, in the order of their concatenation
+    writes: str
+    depthwise: bool
+    normalised: bool
+    kernel_area: int
+    output_area: int  # at the reference size
+
+
+@dataclass(frozen=True)
+class Cost:
+    parameters: int
+    gflops: float  # two for each multiply-add in a convolution
+
+    def __str__(self) -> str:
+        return f"{self.parameters / 1e6:.3f} M parameters and {self.gflops:.2f} GFLOPs"
+
+
+@dataclass(frozen=True)
+class ChannelGraph:
+    layers: tuple[Layer, ...]
+    widths: dict[str, int]  # of every group
+
+    @classmethod
+    def of(cls, model: HmdNet) -> ChannelGraph:
+        shapes_only = copy.deepcopy(model).eval().to("meta")
+        recorder = _Recorder(fx.GraphModule(shapes_only, _UnitTracer().trace(shapes_only)))
+        recorder.run(torch.empty(1, 3, REFERENCE_SIDE, REFERENCE_SIDE, device="meta"))
+        return cls(tuple(recorder.layers), recorder.widths)
+
+    @property
+    def prunable(self) -> dict[str, list[str]]:
+        """For each group that can be narrowed, the units that write it, in order."""
+        units: dict[str, list[str]] = {}
+        for layer in self.layers:
+            if layer.normalised:
+                units.setdefault(layer.writes, []).append(layer.name)
+        return units
+
+    def cost(self, narrowed: Mapping[str, int] | None = None) -> Cost:
+        widths = {**self.widths, **(narrowed or {})}
+        parameters = flops = 0
+        for layer in self.layers:
+            inputs = 1 if layer.depthwise else sum(widths[group] for group in layer.reads)
+            weights = inputs * widths[layer.writes] * layer.kernel_area
+            parameters += weights + widths[layer.writes] * (2 if layer.normalised else 1)
+            flops += 2 * weights * layer.output_area
+        return Cost(parameters, flops / 1e9)
+
+
+class _UnitTracer(fx.Tracer):
+    def is_leaf_module(self, m: nn.Module, module_qualified_name: str) -> bool:
+        return isinstance(m, ConvUnit | Head) or super().is_leaf_module(m, module_qualified_name)
+
+
+class _Recorder(fx.Interpreter):
+    """Runs the traced network, and follows the groups that each tensor carries."""
+
+    def __init__(self, module: fx.GraphModule) -> None:
+        super().__init__(module)
+        self.layers: list[Layer] = []
+        self.widths = {_PICTURE: 3}
+        self._carried: dict[fx.Node, tuple[str, ...]] = {}
+
+    def run_node(self, n: fx.Node) -> object:
+        output = super().run_node(n)
+        name = str(n.target)
+        module = self.fetch_attr(name) if n.op == "call_module" else None
+        inputs = [self._carried[node] for node in n.all_input_nodes]
+        if n.op == "placeholder":
+            self._carried[n] = (_PICTURE,)
+        elif isinstance(module, ConvUnit):
+            self._carried[n] = (self._record(name, module.conv, inputs[0], output),)
+        elif isinstance(module, Head):
+            for level, (conv, reads, raw) in enumerate(zip(module.levels, inputs, output, strict=True)):
+                self._record(f"{name}.levels.{level}", conv, reads, raw)
+            self._carried[n] = ()
+        elif isinstance(module, nn.Upsample) or n.target is torch.cat:
+            self._carried[n] = tuple(group for groups in inputs for group in groups)
+        elif n.op != "output":
+            raise NotImplementedError(f"cannot follow channels through {n.format_node()}")
+        return output
+
+    def _record(self, name: str, conv: nn.Module, reads: tuple[str, ...], output: Tensor) -> str:
+        assert isinstance(conv, nn.Conv2d)
+        depthwise = conv.groups > 1
+        (writes,) = reads if depthwise else (name,)
+        self.widths[writes] = conv.out_channels
+        areas = conv.weight[0, 0].numel(), output[0, 0].numel()
+        self.layers.append(Layer(name, reads, writes, depthwise, conv.bias is None, *areas))
+        return writes
