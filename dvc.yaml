@@ -1,0 +1,99 @@
+# build/code/STAGE is a hash of all the code that the stage runs. build/logs/STAGE is what it logged.
+stages:
+  preflight:
+    cmd: python stages/preflight.py
+    always_changed: true
+    outs:
+      - build/code: {cache: false}
+
+  synthesize:
+    cmd: python stages/synthesize.py
+    params: [data.source]
+    deps: [build/code/synthesize]
+    outs: [build/synthetic]
+
+  ingest:
+    cmd: python stages/ingest.py
+    params: [data]
+    deps: [build/code/ingest, "${data.source}"]
+    outs: [build/store, build/logs/ingest]
+
+  train_base:
+    cmd: python stages/train_base.py
+    params: [training, train_base]
+    deps: [build/code/train_base, build/store]
+    outs: [build/base.safetensors, build/logs/train_base]
+
+  plan:
+    cmd: python stages/plan.py
+    params: [budget]
+    deps: [build/code/plan, build/base.safetensors]
+    outs: [build/plan.json, build/logs/plan]
+
+  train_sparse:
+    cmd: python stages/train_sparse.py
+    params: [training, train_sparse]
+    deps: [build/code/train_sparse, build/store, build/base.safetensors, build/plan.json]
+    outs: [build/sparse.safetensors, build/logs/train_sparse]
+
+  prune:
+    cmd: python stages/prune.py
+    deps: [build/code/prune, build/store, build/sparse.safetensors, build/plan.json]
+    outs: [build/pruned.safetensors, build/logs/prune]
+
+  finetune:
+    cmd: python stages/finetune.py
+    params: [training, finetune]
+    deps: [build/code/finetune, build/store, build/pruned.safetensors]
+    outs: [build/finetuned.safetensors, build/logs/finetune]
+
+  export:
+    cmd: python stages/export.py
+    params: [data.one_class]
+    deps: [build/code/export, build/store, build/finetuned.safetensors]
+    outs: [build/bundle, build/logs/export]
+
+  benchmark:
+    cmd: python stages/benchmark.py
+    deps:
+      - build/code/benchmark
+      - ${data.source}
+      - build/store
+      - build/base.safetensors
+      - build/finetuned.safetensors
+      - build/bundle
+    outs: [build/benchmark.json, build/logs/benchmark]
+
+  promote:
+    cmd: python stages/promote.py
+    always_changed: true
+    params: [promote]
+    deps: [build/bundle, build/benchmark.json]
+    outs:
+      - build/verdict.json: {cache: false}
+      - build/logs/promote: {cache: false}
+
+  report:
+    cmd: python stages/report.py
+    always_changed: true
+    deps: [build/store, build/benchmark.json, build/verdict.json]
+    outs:
+      - build/report.txt: {cache: false}
+      - build/logs/report: {cache: false}
+
+metrics:
+  - build/logs/benchmark/metrics.json
+
+plots:
+  - validation AP50:
+      x: epoch
+      y:
+        build/logs/train_base/epochs.csv: val_ap50
+        build/logs/train_sparse/epochs.csv: val_ap50
+        build/logs/finetune/epochs.csv: val_ap50
+  - box loss:
+      x: epoch
+      y:
+        build/logs/train_base/epochs.csv: box_loss
+        build/logs/train_sparse/epochs.csv: box_loss
+        build/logs/finetune/epochs.csv: box_loss

@@ -1,0 +1,42 @@
+# `dvc repro` reruns only the stages that a change here affects. docs/pipeline.md explains each setting.
+
+data:
+  source: build/synthetic   # the generated sample, or a folder in data/raw/ that DVC tracks
+  format: auto              # or yolo or voc, where a folder holds both
+  one_class: true           # train every class as one, named "marker"
+  size: 320                 # the input's long side in pixels, a multiple of 32
+
+training:
+  device: auto              # or cpu or cuda
+  seed: 0
+  batch_size: 8             # a multiple of 4
+  augment:
+    mosaic: true
+    mirror: true
+    scale: 1.7              # these four are drawn between 1/x and x, so 1 is off
+    aspect: 1.3
+    saturation: 1.5
+    exposure: 1.5
+    hue: 0.03               # share of the colour wheel
+
+train_base:
+  backbone: imagenet        # downloaded once; or the path of that file; or none
+  epochs: 10
+  learning_rate: 0.002
+
+budget:                     # the pruned model stays within both limits
+  parameters: 290000
+  gflops: 1.2               # at 640x640, as papers quote it
+  multiple: 16              # of every layer's width
+
+train_sparse:
+  epochs: 6
+  learning_rate: 0.002
+
+finetune:
+  epochs: 10
+  learning_rate: 0.002
+
+promote:
+  name: hmdnet              # of the registered model and the MLflow experiment
+  min_ap50: 90              # on validation data, from 0 to 100

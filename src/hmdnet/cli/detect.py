@@ -1,0 +1,42 @@
+"""`hmdnet detect`."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from pathlib import Path
+
+from hmdnet.errors import HmdnetError, print_error
+from hmdnet.runtime.bundle import Bundle
+from hmdnet.runtime.detector import Detector
+from hmdnet.runtime.drawing import draw, save_new
+from hmdnet.runtime.frames import is_video, media_files, read_frames
+from hmdnet.runtime.pictures import read_picture
+
+
+def run(sources: list[Path], model: str, score: float | None, draw_folder: Path | None) -> int:
+    """Returns the exit status: 1 if any file could not be read. The others are still done."""
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # quiet: a damaged video gets our own message
+    files = [file for source in sources for file in media_files(source)]
+    bundle = Bundle.load(model)
+    detector = Detector.from_bundle(bundle)
+    if bundle.manifest.synthetic:
+        print("note: this model was trained on synthetic pictures, and is not for real roads", file=sys.stderr)
+
+    status = 0
+    for file in files:
+        try:
+            for frame in read_frames(file, detector.backend.input_wh):
+                found = detector(frame.picture, score)
+                print(
+                    json.dumps({"source": str(file), "frame": frame.number, "detections": found.to_json()}), flush=True
+                )
+                if draw_folder and is_video(file):
+                    save_new(draw(frame.picture.pixels, found), draw_folder, f"{file.stem}-{frame.number:06}")
+                elif draw_folder:
+                    save_new(draw(read_picture(file).pixels, found), draw_folder, file.stem)
+        except HmdnetError as error:
+            print_error(error)
+            status = 1
+    return status

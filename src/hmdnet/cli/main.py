@@ -1,0 +1,109 @@
+"""The commands and their options. Each imports its work when called, so that `--help` answers at once.
+
+Typer evaluates these annotations, so they are spelt as Python 3.8 needs.
+"""
+
+import sys
+from enum import Enum
+from importlib.util import find_spec
+from pathlib import Path
+from typing import List, Optional
+
+import typer
+
+from hmdnet.errors import HmdnetError, exit_on_error
+
+app = typer.Typer(
+    help="Train, prune and run a tiny hazmat-marker detector.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+class LabelFormat(str, Enum):
+    auto = "auto"
+    yolo = "yolo"
+    voc = "voc"
+
+
+class SplitChoice(str, Enum):
+    train = "train"
+    val = "val"
+    test = "test"
+    all = "all"
+
+
+_DATASET = typer.Argument(help="A folder of pictures with YOLO or VOC labels.")
+_FORMAT = typer.Option("auto", "--format", help="Which labels to read, where a folder holds both.")
+_MODEL = typer.Option("build/bundle", metavar="MODEL", help="A bundle's folder, or models:/NAME@champion.")
+
+
+@app.command()
+def init(
+    folder: Path = typer.Argument(metavar="DIR", help="A new or empty folder."),
+    data: Optional[Path] = typer.Option(None, help="A labelled dataset, which is copied in and tracked with DVC."),
+    preset: Optional[str] = typer.Option(
+        None, help="roadside (the default with --data), synthetic (the default without) or placards."
+    ),
+    label_format: LabelFormat = _FORMAT,
+) -> None:
+    """Make a workspace in which `dvc repro` runs the pipeline."""
+    _require_pipeline("init")
+    from hmdnet.cli.init import run
+
+    run(folder, data, preset, label_format.value)
+
+
+@app.command()
+def check(
+    dataset: Path = _DATASET,
+    coco: Optional[Path] = typer.Option(None, metavar="OUT.json", help="Write what was read as COCO."),
+    label_format: LabelFormat = _FORMAT,
+) -> None:
+    """Read a dataset, and print what it holds and every repair."""
+    _require_pipeline("check")
+    from hmdnet.cli.check import run
+
+    run(dataset, coco, label_format.value)
+
+
+@app.command()
+def detect(
+    sources: List[Path] = typer.Argument(metavar="SOURCE...", help="Pictures, videos, or folders of them."),
+    model: str = _MODEL,
+    score: Optional[float] = typer.Option(None, min=0, max=1, help="Override the model's score threshold."),
+    draw: Optional[Path] = typer.Option(None, metavar="DIR", help="Save each frame with its boxes drawn."),
+) -> None:
+    """Print one JSON line of detections for each picture or video frame."""
+    from hmdnet.cli.detect import run
+
+    raise typer.Exit(run(sources, model, score, draw))
+
+
+@app.command()
+def evaluate(
+    dataset: Path = _DATASET,
+    model: str = _MODEL,
+    split: Optional[SplitChoice] = typer.Option(None, help="By default test; else val; else, undivided, all."),
+    label_format: LabelFormat = _FORMAT,
+) -> None:
+    """Print a model's AP50, AP50-95, precision and recall on a dataset, by class."""
+    _require_pipeline("evaluate")
+    from hmdnet.cli.evaluate import run
+
+    run(dataset, model, split.value if split else None, label_format.value)
+
+
+def _require_pipeline(command: str) -> None:
+    # On an older Python, pip installs the extra without complaint and without its packages.
+    if sys.version_info < (3, 11):
+        raise HmdnetError(f"`hmdnet {command}` needs Python 3.11 or newer, and this is {sys.version.split()[0]}.")
+    if not all(map(find_spec, ("dvc", "lxml", "mlflow", "torch"))):
+        raise HmdnetError(f"`hmdnet {command}` needs the pipeline extra. In a checkout, run: pip install '.[pipeline]'")
+
+
+def main() -> None:
+    with exit_on_error():
+        app()

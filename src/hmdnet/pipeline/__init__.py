@@ -1,0 +1,1 @@
+"""Params, paths, MLflow, the gate and the report: what the DVC stages share."""

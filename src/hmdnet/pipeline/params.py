@@ -1,0 +1,109 @@
+"""params.yaml, validated. The file is the one place for the values; this is the one place for their limits."""
+
+from __future__ import annotations
+
+import difflib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from hmdnet.errors import HmdnetError
+from hmdnet.text import read_yaml
+
+Factor = Annotated[float, Field(ge=1, le=4)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_switch_for_a_number(cls, values: Any) -> Any:
+        for key, value in values.items() if isinstance(values, dict) else ():
+            if isinstance(value, bool) and key in cls.model_fields and cls.model_fields[key].annotation is not bool:
+                raise ValueError(f"{key} cannot be {str(value).lower()}")
+        return values
+
+
+class Data(_Section):
+    source: Path
+    format: Literal["auto", "yolo", "voc"]
+    one_class: bool
+    size: int = Field(ge=64, le=2048, multiple_of=32)
+
+
+class Augment(_Section):
+    mosaic: bool
+    mirror: bool
+    scale: Factor
+    aspect: Factor
+    saturation: Factor
+    exposure: Factor
+    hue: float = Field(ge=0, le=0.5)
+
+
+class Training(_Section):
+    device: Literal["auto", "cpu", "cuda"]
+    seed: int = Field(ge=0, lt=2**63)
+    batch_size: int = Field(ge=4, le=1024, multiple_of=4)
+    augment: Augment
+
+
+class Phase(_Section):
+    epochs: int = Field(ge=1)
+    learning_rate: float = Field(gt=0, le=0.1)
+
+
+class BasePhase(Phase):
+    backbone: str = Field(min_length=1)
+
+    @property
+    def backbone_file(self) -> Path | None:
+        return None if self.backbone in ("imagenet", "none") else Path(self.backbone).expanduser()
+
+
+class Budget(_Section):
+    parameters: int = Field(gt=0)
+    gflops: float = Field(gt=0)
+    multiple: int = Field(ge=2, le=64)
+
+
+class Promote(_Section):
+    name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", max_length=128)
+    min_ap50: float = Field(ge=0, le=100)
+
+
+class Params(_Section):
+    data: Data
+    training: Training
+    train_base: BasePhase
+    budget: Budget
+    train_sparse: Phase
+    finetune: Phase
+    promote: Promote
+
+    @classmethod
+    def load(cls, path: Path) -> Params:
+        try:
+            return cls.model_validate(read_yaml(path))
+        except ValidationError as error:
+            raise HmdnetError("\n".join(f"{path}: {fault}" for fault in _explain(error))) from None
+
+
+def _explain(error: ValidationError) -> list[str]:
+    faults = {".".join(map(str, fault["loc"])): fault for fault in error.errors()}
+    missing = [key for key, fault in faults.items() if fault["type"] == "missing"]
+    lines = []
+    for key, fault in faults.items():
+        if fault["type"] == "extra_forbidden":
+            meant = difflib.get_close_matches(key, missing, n=1)
+            lines.append(f"{key} is not a setting." + "".join(f" Did you mean {name}?" for name in meant))
+            missing = [name for name in missing if name not in meant]
+        elif fault["type"] == "value_error":
+            lines.append(f"{key + '.' if key else ''}{fault['ctx']['error']}")
+        elif fault["type"] != "missing":
+            value = "empty" if fault["input"] is None else repr(fault["input"])
+            wanted = {"model_type": "it should hold indented settings", "path_type": "it should be a path"}
+            lines.append(f"{key} is {value}, but {wanted.get(fault['type'], 'it ' + fault['msg'].partition(' ')[2])}")
+    return lines + [f"{key} is missing" for key in missing]

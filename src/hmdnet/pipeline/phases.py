@@ -1,0 +1,30 @@
+"""What the three training stages share."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from hmdnet.data.store import Store
+from hmdnet.models.checkpoint import Checkpoint
+from hmdnet.pipeline.params import Phase
+from hmdnet.pipeline.stage import Stage
+from hmdnet.training.augment import Augmentation
+from hmdnet.training.hardware import Hardware
+from hmdnet.training.loop import Recipe, Sparsity, train
+from hmdnet.training.validation import score
+
+
+def run_phase(
+    current: Stage, phase: Phase, start: Checkpoint, store: Store, output: Path, sparsity: Sparsity | None = None
+) -> None:
+    """Train, save the result, and log it."""
+    settings = current.params.training
+    augmentation = Augmentation(**settings.augment.model_dump())
+    recipe = Recipe(phase.epochs, phase.learning_rate, settings.batch_size, settings.seed, augmentation)
+    hardware = Hardware.choose(settings.device)
+    current.tag({"hardware": str(hardware)})
+
+    model = train(start.model, store, recipe, hardware, current.log_epoch, sparsity)
+    replace(start, model=model).save(output)
+    accuracy = score(model, store.splits["val"], store.classes)
+    current.log({"ap50": accuracy.ap50, "ap50_95": accuracy.ap50_95})
+    current.run.attach(output)

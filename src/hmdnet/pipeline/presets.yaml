@@ -1,0 +1,19 @@
+# What `hmdnet init --preset NAME` changes in params.yaml.
+
+synthetic:
+  data: {source: build/synthetic}
+
+# The default for your own data: small markers in large frames.
+roadside:
+  data: {source: data/raw/dataset, one_class: false, size: 640}
+  train_base: {epochs: 40}
+  train_sparse: {epochs: 15}
+  finetune: {epochs: 30}
+  promote: {min_ap50: 70}
+
+placards:
+  data: {source: data/raw/placards, one_class: true, size: 320}
+  train_base: {epochs: 20}
+  train_sparse: {epochs: 12}
+  finetune: {epochs: 25}
+  promote: {min_ap50: 85}
