@@ -14,6 +14,6 @@ roadside:
 placards:
   data: {source: data/raw/placards, one_class: true, size: 320}
   train_base: {epochs: 20}
-  train_sparse: {epochs: 12}
-  finetune: {epochs: 25}
+  train_sparse: {epochs: 10}
+  finetune: {epochs: 30}
   promote: {min_ap50: 85}

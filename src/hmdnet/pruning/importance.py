@@ -1,5 +1,7 @@
 """How much each channel matters, relative to the others in its group."""
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor, nn
 
@@ -13,9 +15,18 @@ def norm_of(model: nn.Module, unit: str) -> nn.BatchNorm2d:
     return module.norm
 
 
-def by_gamma(model: nn.Module, graph: ChannelGraph) -> dict[str, Tensor]:
-    """The size of gamma in each group's last batch norm, which undoes the scale of any before it."""
-    return {group: norm_of(model, units[-1]).weight.detach().abs() for group, units in graph.prunable.items()}
+def by_loss_change(graph: ChannelGraph, backward_passes: Iterable[nn.Module]) -> dict[str, Tensor]:
+    """To first order, how far the loss would move if a channel's gamma and beta were zero, squared and summed.
+
+    Each item is the model holding one batch's gradients. Only a group's last batch norm counts, as it undoes the
+    scale of any before it. Gamma alone would miss how strongly the next layer listens.
+    """
+    importance = {group: torch.zeros(graph.widths[group]) for group in graph.prunable}
+    for model in backward_passes:
+        for group, units in graph.prunable.items():
+            terms = [weight.detach() * weight.grad for weight in norm_of(model, units[-1]).parameters()]
+            importance[group] += torch.stack(terms).sum(0).square().cpu()
+    return importance
 
 
 def keep_masks(importance: dict[str, Tensor], widths: dict[str, int]) -> dict[str, Tensor]:

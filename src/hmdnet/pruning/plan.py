@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from hmdnet.errors import HmdnetError
 from hmdnet.pruning.graph import ChannelGraph, Cost
 
-_NARROW_BIAS = 1.0
-
 
 @dataclass(frozen=True)
 class Budget:
@@ -38,7 +36,8 @@ def plan_widths(graph: ChannelGraph, budget: Budget) -> dict[str, int]:
         return {group: graph.widths[group] for group in widths}
     growing = list(widths)
     while growing:
-        group = min(growing, key=lambda name: widths[name] / graph.widths[name] ** _NARROW_BIAS)
+        # Widths follow the square root of the full ones, since a wide layer has more to spare than a narrow one.
+        group = min(growing, key=lambda name: widths[name] / math.sqrt(graph.widths[name]))
         wider = {**widths, group: widths[group] + budget.multiple}
         if wider[group] <= graph.widths[group] and budget.allows(graph.cost(wider)):
             widths = wider

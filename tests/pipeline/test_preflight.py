@@ -1,0 +1,109 @@
+from pathlib import Path
+
+import pytest
+from helpers import ROOT, run
+
+from hmdnet import HmdnetError
+from hmdnet.pipeline import paths
+from hmdnet.pipeline.fingerprints import fingerprint, reached_files
+from hmdnet.pipeline.params import Params
+from hmdnet.pipeline.preflight import preflight
+from hmdnet.pipeline.workspace import edit_params
+from hmdnet.text import read_yaml
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("batch_size:", "batchsize:", "training.batchsize is not a setting. Did you mean training.batch_size?"),
+        ("finetune:", "fine_tune:", "fine_tune is not a setting. Did you mean finetune?"),
+        ("size: 320", "size: 300", "data.size is 300, but it should be a multiple of 32"),
+        ("gflops: 1.2", "gflops: -1", "budget.gflops is -1, but it should be greater than 0"),
+        ("gflops: 1.2", "gflops: 1,2", "budget.gflops is '1,2', but it should be a valid number"),
+        ("gflops: 1.2", "gflops: .nan", "budget.gflops is nan"),
+        ("gflops: 1.2", "gflops:", "budget.gflops is empty"),
+        ("gflops: 1.2", "gflops: true", "budget.gflops cannot be true"),
+        ("gflops: 1.2", "", "budget.gflops is missing"),
+        ("device: auto", "device: gpu", "training.device is 'gpu', but it should be 'auto', 'cpu' or 'cuda'"),
+        ("seed: 0", "seed: 0\n  seed: 1", 'duplicate key "seed"'),
+    ],
+)
+def test_a_bad_setting_names_itself_once(tmp_path, old, new, message):
+    (tmp_path / "params.yaml").write_text((ROOT / "params.yaml").read_text().replace(old, new))
+    with pytest.raises(HmdnetError) as caught:
+        Params.load(tmp_path / "params.yaml")
+    (line,) = str(caught.value).splitlines()
+    assert line.startswith(str(tmp_path / "params.yaml"))
+    assert message in line
+
+
+def test_params_as_people_type_and_save_them(tmp_path):
+    text = (ROOT / "params.yaml").read_text().replace("290000", "2.9e5").replace("one_class: true", "one_class: yes")
+    (tmp_path / "params.yaml").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    assert Params.load(tmp_path / "params.yaml") == Params.load(ROOT / "params.yaml")
+
+
+@pytest.mark.parametrize("preset", read_yaml(ROOT / "src/hmdnet/pipeline/presets.yaml").values())
+def test_presets_are_valid(workspace, preset):
+    edit_params(paths.PARAMS, preset)
+    assert Params.load(paths.PARAMS).data.source == Path(preset["data"]["source"])
+
+
+def test_every_setting_is_some_stages_dependency():
+    watched = {key for stage in read_yaml(ROOT / "dvc.yaml")["stages"].values() for key in stage.get("params", [])}
+    assert set(Params.model_fields) <= watched
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"data": {"source": "../pictures"}}, "datasets live in data/raw/"),
+        ({"data": {"source": "data/raw/absent"}}, "no such folder"),
+        ({"data": {"source": "data/raw/untracked"}}, "Run `dvc add data/raw/untracked`"),
+        ({"budget": {"parameters": 1000}}, "budget cannot be met"),
+        ({"train_base": {"backbone": "imagnet"}}, "train_base.backbone is 'imagnet'"),
+    ],
+)
+def test_what_would_fail_later_fails_first(workspace, changes, message):
+    (workspace / "data/raw/untracked").mkdir()
+    edit_params(paths.PARAMS, changes)
+    with pytest.raises(HmdnetError, match=message):
+        preflight()
+
+
+def test_dvc_repro_does_no_work_on_a_misspelt_key(workspace):
+    edit_params(paths.PARAMS, {"finetune": {"epoch": 3}})
+    result = run("dvc", "repro", status=255)
+    assert "finetune.epoch is not a setting" in result.stderr
+    assert not paths.STORE.exists()
+
+
+def test_new_local_weights_retrain_the_base(workspace):
+    edit_params(paths.PARAMS, {"train_base": {"backbone": "weights"}})
+    hashes = set()
+    for content in ("first", "second"):
+        Path("weights").write_text(content)
+        preflight()
+        hashes.add((paths.CODE / "train_base").read_text())
+    assert len(hashes) == 2
+
+
+@pytest.mark.parametrize(
+    ("module", "stages"),
+    [
+        ("training/loss.py", {"train_base", "train_sparse", "finetune"}),
+        ("pruning/fade.py", {"train_sparse"}),
+        ("export/onnx.py", {"export"}),
+        ("pipeline/report.py", {"report"}),
+        ("cli/detect.py", set()),
+    ],
+)
+def test_code_reruns_only_the_stages_that_run_it(module, stages):
+    scripts = (ROOT / "stages").glob("*.py")
+    assert {script.stem for script in scripts if ROOT / "src/hmdnet" / module in reached_files(script)} == stages
+
+
+def test_a_comment_is_no_change_of_code(tmp_path):
+    for name, text in {"plain": "x = 1", "commented": "x  =  1  # one", "changed": "x = 2"}.items():
+        (tmp_path / name).write_text(text)
+    assert fingerprint(tmp_path / "plain") == fingerprint(tmp_path / "commented") != fingerprint(tmp_path / "changed")

@@ -1,0 +1,148 @@
+"""Real `dvc repro` runs on a tiny dataset. They share one workspace, and each leaves it as it found it."""
+
+import json
+import re
+import shutil
+
+import mlflow
+import pytest
+from helpers import detect, free_port, mlflow_server, run
+
+from hmdnet.pipeline.workspace import edit_params
+
+ALWAYS = ["preflight", "promote", "report"]
+LOGGED = [
+    "ingest",
+    "train_base",
+    "plan",
+    "train_sparse",
+    "prune",
+    "finetune",
+    "export",
+    "benchmark",
+    "promote",
+    "report",
+]
+
+
+def repro(folder, **variables):
+    output = run("dvc", "repro", cwd=folder, **variables).stdout
+    return re.findall(r"Running stage '(\w+)'", output), output
+
+
+def client_of(folder):
+    return mlflow.MlflowClient(*[f"sqlite:///{folder}/mlflow.db"] * 2)
+
+
+def last_pass(client):
+    experiment = client.get_experiment_by_name("hmdnet").experiment_id
+    return client.search_runs([experiment], "attributes.run_name LIKE 'pass %'", order_by=["start_time DESC"])[0]
+
+
+@pytest.fixture(scope="module")
+def first_run(fresh_workspace, tmp_path_factory):
+    folder = shutil.copytree(fresh_workspace, tmp_path_factory.mktemp("repro") / fresh_workspace.name)
+    stages, output = repro(folder)
+    return folder, stages, output, last_pass(client_of(folder))
+
+
+@pytest.fixture
+def folder(first_run):
+    return first_run[0]
+
+
+def test_the_run_ends_with_a_table_and_a_champion(first_run):
+    folder, stages, output, _ = first_run
+    assert stages == ["preflight", "synthesize", *LOGGED]
+    assert re.search(r"base +pytorch .* 0\.900 M +2\.37 .*\n +pruned .*\n +exported +onnxruntime .* 0\.2\d\d M", output)
+    assert "SYNTHETIC" in output
+    assert "Registered as version 1 of hmdnet. It passed the gate" in output
+    assert run("git", "ls-files", "--others", "--exclude-standard", cwd=folder).stdout == ""
+    assert str(folder.parent) not in (folder / "dvc.lock").read_text()
+
+
+def test_every_stage_is_logged_under_one_parent(first_run):
+    folder, *_, parent = first_run
+    client = client_of(folder)
+    runs = {name: client.get_run(parent.data.tags[f"run.{name}"]) for name in LOGGED}
+    commit = run("git", "rev-parse", "HEAD", cwd=folder).stdout.strip()
+    digest = json.loads((folder / "build/store/index.json").read_text())["digest"]
+    for child in runs.values():
+        assert child.data.tags["mlflow.parentRunId"] == parent.info.run_id
+    for each in (parent, *runs.values()):
+        assert (each.info.status, each.data.tags["mlflow.source.git.commit"], each.data.tags["data.sha256"]) == (
+            "FINISHED",
+            commit,
+            digest,
+        )
+    base = runs["train_base"]
+    assert base.data.params["train_base.epochs"] == "3"
+    assert len(client.get_metric_history(base.info.run_id, "box_loss")) == 3
+    assert [file.path for file in client.list_artifacts(base.info.run_id)] == ["base.safetensors"]
+
+
+def test_dvc_shows_metrics_and_plots(folder):
+    assert "p95_ms" in run("dvc", "metrics", "show", cwd=folder).stdout
+    assert set(json.loads(run("dvc", "plots", "show", "--json", cwd=folder).stdout)["data"]) == {
+        "validation AP50",
+        "box loss",
+    }
+
+
+def test_the_champion_gives_the_same_boxes_by_every_route(folder, picture):
+    def boxes(model, **options):
+        return detect(picture, "--model", model, "--score", 0.001, **options)[0]["detections"]
+
+    expected = boxes(folder / "build/bundle")
+    assert expected
+    assert boxes("models:/hmdnet@champion", cwd=folder / "stages") == expected
+    with mlflow_server(folder) as url:
+        assert boxes("models:/hmdnet@champion", MLFLOW_TRACKING_URI=url) == expected
+        assert boxes("models:/hmdnet/1", MLFLOW_TRACKING_URI=url) == expected
+        assert (
+            "alias"
+            in run(
+                "hmdnet", "detect", picture, "--model", "models:/hmdnet@other", status=1, MLFLOW_TRACKING_URI=url
+            ).stderr
+        )
+
+
+def test_a_second_run_trains_and_registers_nothing(folder):
+    stages, output = repro(folder)
+    assert stages == ALWAYS
+    assert "Already registered as version 1" in output
+
+
+def test_new_finetuning_params_rerun_from_there_and_the_cache_brings_the_old_back(first_run):
+    folder, *_, first_pass = first_run
+    client = client_of(folder)
+    edit_params(folder / "params.yaml", {"finetune": {"epochs": 1}, "promote": {"min_ap50": 100}})
+    stages, output = repro(folder)
+    assert stages == ["preflight", "finetune", "export", "benchmark", "promote", "report"]
+    assert re.search(r"version 2 .* REJECTED .* below the floor of 100\. Version 1 stays", output)
+
+    edit_params(folder / "params.yaml", {"finetune": {"epochs": 2}, "promote": {"min_ap50": 0}})
+    assert repro(folder)[0] == ALWAYS
+    assert last_pass(client).data.tags["run.finetune"] == first_pass.data.tags["run.finetune"]
+    assert len(client.search_model_versions()) == 2
+
+
+def test_stages_that_ran_elsewhere_reach_a_new_tracking_store(folder, tmp_path):
+    assert repro(folder, MLFLOW_TRACKING_URI=f"sqlite:///{tmp_path}/mlflow.db")[0] == ALWAYS
+    client = client_of(tmp_path)
+    restored = client.get_run(last_pass(client).data.tags["run.train_base"])
+    assert restored.data.params["train_base.epochs"] == "3"
+    assert len(client.get_metric_history(restored.info.run_id, "box_loss")) == 3
+
+
+def test_a_dead_server_stops_a_stage_with_a_message_and_no_password(workspace):
+    address = f"http://me:secret@127.0.0.1:{free_port()}"
+    error = run("python", "stages/ingest.py", status=1, MLFLOW_TRACKING_URI=address).stderr
+    assert "MLflow at http://127.0.0.1" in error
+    assert "secret" not in error
+
+
+def test_a_failed_stage_says_why_and_is_marked_failed(workspace):
+    (workspace / "data/raw/tiny/train/labels/synthetic-train-0003.txt").write_text("0 1 2")
+    assert "synthetic-train-0003.txt line 1" in run("python", "stages/ingest.py", status=1).stderr
+    assert last_pass(client_of(workspace)).info.status == "FAILED"

@@ -1,0 +1,86 @@
+import json
+import shutil
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import onnx
+import pytest
+
+from hmdnet import Detector, HmdnetError
+from hmdnet.export.packing import require_parity
+from hmdnet.models.inference import TorchBackend
+from hmdnet.runtime.checks import run_checks
+
+
+def test_a_path_bytes_and_an_array_give_the_same_boxes(bundle_folder, picture):
+    detector = Detector.load(bundle_folder)
+    from_path = detector(picture)
+    assert len(from_path) >= 2
+    assert detector(str(picture)).to_json() == detector(picture.read_bytes()).to_json() == from_path.to_json()
+    for array in (cv2.imread(picture), cv2.cvtColor(cv2.imread(picture), cv2.COLOR_BGR2BGRA)):
+        assert np.sort(detector(array).xyxy, axis=0) == pytest.approx(np.sort(from_path.xyxy, axis=0), abs=2)
+
+
+@pytest.mark.parametrize(
+    "source", [None, np.zeros((8, 8, 3)), np.zeros((0, 8, 3), np.uint8), np.zeros((3, 8, 8), np.uint8)]
+)
+def test_what_is_no_picture_is_refused(bundle_folder, source):
+    with pytest.raises(HmdnetError, match="expected a"):
+        Detector.load(bundle_folder)(source)
+
+
+def test_the_onnx_file_is_what_old_devices_take(bundle):
+    model = onnx.load_from_string(bundle.files[bundle.manifest.networks["fp32"]])
+    (pixels,) = model.graph.input
+    assert (model.ir_version, [opset.version for opset in model.opset_import]) == (8, [17])
+    assert pixels.type.tensor_type.elem_type == onnx.TensorProto.UINT8
+    assert [side.dim_value for side in pixels.type.tensor_type.shape.dim] == [1, 128, 192, 3]
+    assert [node.op_type for node in model.graph.node if pixels.name in node.input] == ["Cast"]
+
+
+def edit_manifest(**changes):
+    def edit(folder):
+        file = folder / "manifest.json"
+        file.write_text(json.dumps(json.loads(file.read_text()) | changes))
+
+    return edit
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda folder: (folder / "manifest.json").unlink(), "not a bundle"),
+        (lambda folder: (folder / "manifest.json").write_text("{"), "damaged"),
+        (lambda folder: (folder / "model.onnx").unlink(), "cannot read .*model.onnx"),
+        (lambda folder: (folder / "model.onnx").write_bytes(b"cut"), "model.onnx does not match its sha256"),
+        (edit_manifest(format_version=99), "newer hmdnet"),
+        (edit_manifest(score_threshold=7), "score_threshold"),
+        (edit_manifest(sha256={}), "must name an fp32 network"),
+        (edit_manifest(sha256={"../outside": "0"}), "not a plain file name"),
+    ],
+)
+def test_a_damaged_bundle_is_refused(bundle_folder, tmp_path, damage, cause):
+    damage(shutil.copytree(bundle_folder, tmp_path / "bundle"))
+    with pytest.raises(HmdnetError, match=cause):
+        Detector.load(tmp_path / "bundle")
+
+
+class Distorted:
+    def __init__(self, backend, shift=0.0, gain=1.0):
+        self.backend, self.shift, self.gain = backend, shift, gain
+        self.name, self.input_wh = "distorted", backend.input_wh
+
+    def __call__(self, pixels):
+        xyxy, scores = self.backend(pixels)
+        return xyxy + self.shift, scores * self.gain
+
+
+@pytest.mark.parametrize("fault", [{"shift": 4}, {"gain": 0.5}, {"gain": 50}, {"shift": np.nan}])
+def test_a_network_that_detects_wrongly_fails_both_checks(bundle, trained, store, fault):
+    detector = Detector.from_bundle(bundle)
+    wrong = Distorted(detector.backend, **fault)
+    with pytest.raises(HmdnetError, match="distorted misses"):
+        run_checks(bundle, replace(detector, backend=wrong))
+    with pytest.raises(HmdnetError, match="differs from PyTorch"):
+        require_parity(TorchBackend(trained.model, trained.input_wh), wrong, store.splits["val"].spread(2))

@@ -1,0 +1,56 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hmdnet.training.augment import Augmentation, augment
+from hmdnet.training.batches import Batch
+
+
+def white_boxes(count=8):
+    """Black pictures with one white box each, whose class is the picture's number."""
+    pictures = torch.zeros(count, 3, 96, 128)
+    xyxy = torch.tensor([[20 + 6 * index, 12 + 4 * index, 50 + 7 * index, 40 + 4 * index] for index in range(count)])
+    for picture, (left, top, right, bottom) in zip(pictures, xyxy, strict=True):
+        picture[:, top:bottom, left:right] = 1
+    return Batch(pictures, xyxy.float(), torch.arange(count), torch.arange(count), torch.ones(count, dtype=torch.bool))
+
+
+def test_with_everything_off_nothing_changes():
+    batch = white_boxes()
+    batch.pictures.uniform_()
+    same = augment(batch, Augmentation(), torch.Generator())
+    torch.testing.assert_close(same.pictures, batch.pictures, atol=1e-4, rtol=0)
+    torch.testing.assert_close(same.xyxy, batch.xyxy)
+    assert same.visible.all()
+
+
+@given(st.integers(0, 10**6), st.booleans(), st.booleans(), st.floats(1, 2), st.floats(1, 1.5))
+def test_boxes_stay_on_their_objects(seed, mosaic, mirror, scale, aspect):
+    moved = augment(white_boxes(), Augmentation(mosaic, mirror, scale, aspect), torch.Generator().manual_seed(seed))
+    unexplained = moved.pictures[:, 0] > 0.5
+    assert moved.visible.any()
+    for xyxy, index, visible in zip(moved.xyxy.round().long().tolist(), moved.picture_ids, moved.visible, strict=True):
+        left, top, right, bottom = xyxy
+        if visible:
+            assert (moved.pictures[index, 0, top + 1 : bottom - 1, left + 1 : right - 1] > 0.5).all()
+        if visible or left == 0 or top == 0 or right == 128 or bottom == 96:
+            unexplained[index, max(top - 1, 0) : bottom + 1, max(left - 1, 0) : right + 1] = False
+    assert not unexplained.any()
+
+
+def test_a_mosaic_shows_several_pictures():
+    random = torch.Generator().manual_seed(0)
+    batches = [augment(white_boxes(), Augmentation(mosaic=True, scale=2), random) for _ in range(20)]
+    from_another = torch.cat([(moved.class_ids != moved.picture_ids)[moved.visible] for moved in batches])
+    assert 0.2 < from_another.float().mean() < 0.8
+
+
+@pytest.mark.parametrize("settings", [Augmentation(hue=0.2), Augmentation(saturation=2), Augmentation(exposure=2)])
+def test_colours_change_and_grey_stays_grey(settings):
+    batch = white_boxes()
+    batch.pictures[:, :, :48] = 0.4
+    batch.pictures[:, :, 48:] = torch.tensor([0.2, 0.3, 0.5]).view(3, 1, 1)
+    pictures = augment(batch, settings, torch.Generator().manual_seed(0)).pictures
+    assert pictures[:, :, 10, 10].std(dim=1).max() < 1e-5
+    assert pictures[:, :, 80, 10].std(dim=0).max() > 0.02

@@ -1,0 +1,96 @@
+import math
+
+import pytest
+import torch
+
+from hmdnet import HmdnetError
+from hmdnet.models.hmdnet import HmdNet
+from hmdnet.training.anchors import fit_anchors
+from hmdnet.training.augment import Augmentation, augment
+from hmdnet.training.batches import load_batch
+from hmdnet.training.hardware import Hardware
+from hmdnet.training.loop import Recipe, train
+from hmdnet.training.loss import complete_iou, detection_loss
+from hmdnet.training.validation import score
+
+EVERYTHING = Augmentation(mosaic=True, mirror=True, scale=1.5, aspect=1.2, saturation=1.5, exposure=1.5, hue=0.1)
+SHAPE = 4 / math.pi**2 * (math.atan(2) - math.atan(1)) ** 2
+
+
+@pytest.mark.parametrize(
+    ("other", "iou", "ciou"),
+    [
+        ((0, 0, 2, 2), 1, 1),
+        ((1, 0, 3, 2), 1 / 3, 1 / 3 - 1 / 13),
+        ((4, 0, 6, 2), 0, -16 / 40),
+        ((-1, 0, 3, 2), 1 / 2, 1 / 2 - SHAPE**2 / (1 / 2 + SHAPE)),
+    ],
+)
+def test_ciou_as_worked_out_on_paper(other, iou, ciou):
+    assert complete_iou(torch.tensor([0.0, 0, 2, 2]), torch.tensor(other).float()) == pytest.approx(
+        (iou, ciou), abs=1e-5
+    )
+
+
+def test_training_learns_boxes_and_classes(trained, store):
+    assert score(trained.model, store.splits["train"], store.classes).ap50 > 80
+
+
+def test_anchors_fit_every_box(store):
+    anchors = fit_anchors(store.splits["train"]).view(-1, 2)
+    xyxy = load_batch(store.splits["train"], list(range(32)), torch.device("cpu")).xyxy
+    ratios = (xyxy[:, None, 2:] - xyxy[:, None, :2]) / anchors
+    assert ratios.log().abs().amax(2).amin(1).exp().max() < 1.4
+    assert (anchors.prod(1).diff() >= 0).all()
+
+
+def test_pictures_without_markers_only_lower_confidence(store):
+    split = store.splits["train"]
+    batch = load_batch(split, [index for index in range(32) if not len(split.labels[index])][:4], torch.device("cpu"))
+    model = HmdNet(3, fit_anchors(split))
+    batch = augment(batch, EVERYTHING, torch.Generator())
+    box, confidence, classes = detection_loss(model.head, model(batch.pictures), batch).tolist()
+    assert (box, classes) == (0, 0)
+    assert 0 < confidence < 20
+
+
+def test_a_step_stays_on_its_device_and_never_waits_for_a_value(store):
+    """Tensors on the meta device hold no values and mix with no others, so this fails where a GPU would stall."""
+    device = torch.device("meta")
+    model = HmdNet(3, fit_anchors(store.splits["train"])).to(device)
+    batch = augment(load_batch(store.splits["train"], list(range(8)), device), EVERYTHING, torch.Generator())
+    detection_loss(model.head, model(batch.pictures), batch).sum().backward()
+    assert all(weight.grad is not None for weight in model.parameters())
+
+
+def short_run(trained, store, hardware, **changes):
+    recipe = Recipe(**{"epochs": 2, "learning_rate": 1e-4, "batch_size": 8, "augmentation": EVERYTHING, **changes})
+    return train(trained.model, store, recipe, hardware, lambda *_: None)
+
+
+def test_a_seed_fixes_the_weights_on_cpu(trained, store):
+    first, second, other = (
+        short_run(trained, store, Hardware.choose("cpu"), seed=seed).state_dict() for seed in (1, 1, 2)
+    )
+    assert all(first[name].equal(second[name]) for name in first)
+    assert not all(first[name].equal(other[name]) for name in first)
+
+
+@pytest.mark.parametrize(
+    "hardware",
+    [
+        lambda: Hardware(torch.device("cpu"), torch.bfloat16),
+        pytest.param(
+            lambda: Hardware.choose("cuda"), marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+        ),
+    ],
+    ids=["cpu", "cuda"],
+)
+def test_mixed_precision_keeps_accuracy(trained, store, hardware):
+    model = short_run(trained, store, hardware(), epochs=1, augmentation=Augmentation())
+    assert score(model, store.splits["train"], store.classes).ap50 > 70
+
+
+def test_a_diverged_loss_stops_with_advice(trained, store):
+    with pytest.raises(HmdnetError, match=r"diverged in epoch 1.*learning_rate"):
+        short_run(trained, store, Hardware.choose("cpu"), learning_rate=1e30)
