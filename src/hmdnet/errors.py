@@ -11,11 +11,19 @@ class HmdnetError(Exception):
     """A fault that the user can mend. Its message gives the place, the cause and the way out."""
 
 
+def describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error) if isinstance(error, (HmdnetError, OSError)) else f"{type(error).__name__}: {error}"
+
+
+def printable(text: str) -> str:
+    """What a device sent must not drive the terminal that shows it."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
 def print_error(error: Exception) -> None:
-    if isinstance(error, OSError) and error.filename:
-        print(f"error: {error.filename}: {error.strerror}", file=sys.stderr)
-    else:
-        print(f"error: {error}", file=sys.stderr)
+    print(f"error: {describe(error)}", file=sys.stderr)
 
 
 @contextmanager

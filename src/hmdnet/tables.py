@@ -9,9 +9,10 @@ from rich.console import Console
 from rich.table import Column, Table
 
 
-def render_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """The first column is set left and the others right. Cells are never read as markup."""
-    table = Table(headings[0], *(Column(heading, justify="right") for heading in headings[1:]), box=None)
+def render_table(headings: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> str:
+    """The first `text_columns` are set left and the figures right. Cells are never read as markup."""
+    figures = (Column(heading, justify="right") for heading in headings[text_columns:])
+    table = Table(*headings[:text_columns], *figures, box=None)
     for row in rows:
         table.add_row(*map(str, row))
     text = io.StringIO()

@@ -11,7 +11,7 @@ from hmdnet.runtime.letterbox import Placement
 
 def score_detector(detector: Detector, split: Split) -> Accuracy:
     found = [
-        detector.detect_letterboxed(pixels, placement, AP_MIN_SCORE)
+        detector.select(detector.backend(pixels), placement, AP_MIN_SCORE)
         for pixels, placement in zip(split.pixels, split.placements, strict=True)
     ]
     return Accuracy(split.labels, found, detector.classes)
@@ -23,7 +23,7 @@ def score_dataset(detector: Detector, dataset: Dataset) -> Accuracy:
     truth, found = [], []
     for sample, pixels in decode_samples(dataset, input_wh):
         truth.append(sample.labels)
-        found.append(detector.detect_letterboxed(pixels, Placement(sample.size_wh, input_wh), AP_MIN_SCORE))
+        found.append(detector.select(detector.backend(pixels), Placement(sample.size_wh, input_wh), AP_MIN_SCORE))
     if not any(map(len, truth)):
         raise HmdnetError(
             f"{dataset.root}: these pictures have no box of the model's classes ({', '.join(detector.classes)})"

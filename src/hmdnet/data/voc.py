@@ -47,7 +47,7 @@ def _parse(file: Path) -> etree._Element:
     for element in root.iter(etree.Element):
         element.tag = etree.QName(element).localname.lower()
     if root.tag != "annotation":
-        raise HmdnetError(f"{file}: starts with <{root.tag}>, but a VOC file starts with <annotation>")
+        raise HmdnetError(f"{file}: starts with <{root.tag!s}>, but a VOC file starts with <annotation>")
     return root
 
 

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from hmdnet.errors import HmdnetError
 from hmdnet.models.checkpoint import Checkpoint
 from hmdnet.models.hmdnet import to_input
+from hmdnet.runtime.manifest import DECODING_PREFIX
 
 OPSET = 17
 IR_VERSION = 8
@@ -43,11 +44,33 @@ def to_onnx(checkpoint: Checkpoint) -> bytes:
             dynamo=False,
         )
     model = onnx.load_from_string(file.getvalue())
+    _constants_to_initializers(model.graph)
+    _name_decoding(model.graph)
+    return checked(model)
+
+
+def checked(model: onnx.ModelProto) -> bytes:
+    """Exporters may write another opset than they were asked for, without a word."""
     onnx.checker.check_model(model, full_check=True)
     opsets = [opset.version for opset in model.opset_import]
     if opsets != [OPSET] or model.ir_version != IR_VERSION:
         raise HmdnetError(
-            f"torch {torch.__version__} wrote ONNX opset {opsets} and IR {model.ir_version}, but devices need "
-            f"opset {OPSET} and IR {IR_VERSION}. Install the torch that uv.lock names."
+            f"the ONNX file has opset {opsets} and IR {model.ir_version}, but devices need opset {OPSET} and "
+            f"IR {IR_VERSION}. Install the torch and onnxruntime that uv.lock names."
         )
-    return file.getvalue()
+    return model.SerializeToString()
+
+
+def _constants_to_initializers(graph: onnx.GraphProto) -> None:
+    """So that a change of precision finds every number in one place."""
+    for node in [node for node in graph.node if node.op_type == "Constant"]:
+        graph.initializer.append(node.attribute[0].t)
+        graph.initializer[-1].name = node.output[0]
+        graph.node.remove(node)
+
+
+def _name_decoding(graph: onnx.GraphProto) -> None:
+    """Decoding starts where `Head.decode` casts to float, and runs to the end."""
+    start = max(index for index, node in enumerate(graph.node) if node.op_type == "Cast")
+    for node in graph.node[start:]:
+        node.name = DECODING_PREFIX + node.name.lstrip("/")

@@ -1,7 +1,5 @@
 """Packing a checkpoint into a bundle, and proving that the bundle finds PyTorch's boxes."""
 
-from dataclasses import replace
-
 import cv2
 import numpy as np
 
@@ -9,16 +7,19 @@ from hmdnet.data.scoring import score_detector
 from hmdnet.data.store import Split, Store
 from hmdnet.errors import HmdnetError
 from hmdnet.export.onnx import to_onnx
+from hmdnet.export.precisions import to_fp16, to_int8
 from hmdnet.models.checkpoint import Checkpoint
 from hmdnet.models.inference import TorchBackend
 from hmdnet.runtime.backend import Backend
 from hmdnet.runtime.bundle import Bundle, sha256
 from hmdnet.runtime.checks import run_checks
 from hmdnet.runtime.detector import Detector
+from hmdnet.runtime.documents import Precision
 from hmdnet.runtime.manifest import ExpectedBox, Manifest
 from hmdnet.runtime.onnx_backend import OnnxBackend
+from hmdnet.runtime.runnable import Runnable
 
-_NETWORK = "model.onnx"
+_CALIBRATION_PICTURES = 128
 _CHECK_PICTURES = 4
 _PARITY_PICTURES = 32
 _MAX_BOX_ERROR = 0.25  # pixels
@@ -36,22 +37,33 @@ def make_bundle(
     errors = require_parity(reference, exported.backend, validation.spread(_PARITY_PICTURES))
 
     threshold = round(score_detector(exported, validation).best_threshold(), 4)
-    expect = replace(exported, backend=reference, score_threshold=threshold)
     pictures = _check_pictures(validation)
-    files = {_NETWORK: network, **pictures}
+    networks: dict[Precision, bytes] = {
+        "fp32": network,
+        "fp16": to_fp16(network),
+        "int8": to_int8(network, store.splits["train"].spread(_CALIBRATION_PICTURES)),
+    }
+    # The check pictures ask whether an engine runs its network rightly. What low precision costs is the gate's matter.
+    backends: dict[Precision, Backend] = {precision: OnnxBackend(data) for precision, data in networks.items()}
+    backends["fp32"] = reference
+    detectors = {precision: Detector(backend, checkpoint.classes, threshold) for precision, backend in backends.items()}
+    files = {f"{precision}.onnx": data for precision, data in networks.items()} | pictures
     manifest = Manifest(
         classes=checkpoint.classes,
         merged_classes=merged_classes,
         input_wh=checkpoint.input_wh,
         score_threshold=threshold,
         synthetic=store.synthetic,
-        networks={"fp32": _NETWORK},
-        checks={name: [ExpectedBox(**box) for box in expect(data).to_json()] for name, data in pictures.items()},
+        networks={precision: f"{precision}.onnx" for precision in networks},
+        checks={
+            name: {precision: _expected(detector, data) for precision, detector in detectors.items()}
+            for name, data in pictures.items()
+        },
         sha256={name: sha256(data) for name, data in files.items()},
         lineage=lineage,
     )
     bundle = Bundle.of(manifest, files)
-    run_checks(bundle, exported)
+    run_checks(Runnable(bundle), exported)
     return bundle, errors
 
 
@@ -77,3 +89,7 @@ def _check_pictures(split: Split) -> dict[str, bytes]:
         f"check-{number}.jpg": cv2.imencode(".jpg", split.pixels[index], [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
         for number, index in enumerate(chosen, 1)
     }
+
+
+def _expected(detector: Detector, picture: bytes) -> list[ExpectedBox]:
+    return [ExpectedBox(**box) for box in detector(picture).to_json()]

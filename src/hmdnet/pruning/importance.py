@@ -24,7 +24,8 @@ def by_loss_change(graph: ChannelGraph, backward_passes: Iterable[nn.Module]) ->
     importance = {group: torch.zeros(graph.widths[group]) for group in graph.prunable}
     for model in backward_passes:
         for group, units in graph.prunable.items():
-            terms = [weight.detach() * weight.grad for weight in norm_of(model, units[-1]).parameters()]
+            weights = norm_of(model, units[-1]).parameters()
+            terms = [weight.detach() * weight.grad for weight in weights if weight.grad is not None]
             importance[group] += torch.stack(terms).sum(0).square().cpu()
     return importance
 

@@ -10,6 +10,10 @@ from pathlib import Path
 from hmdnet.errors import HmdnetError
 
 CHAMPION = "champion"
+LOCAL_DEVICE = "local"
+CANARY = "canary"
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"  # of models and devices: safe in a URI, a filter and a file name
+BUNDLE_TAG = "bundle.sha256"
 BUNDLE_FOLDER = "bundle"  # inside a model version's artifacts
 SQLITE = "sqlite:///"
 
@@ -31,14 +35,29 @@ class ModelUri:
         return f"models:/{self.name}@{self.alias}" if self.alias else f"models:/{self.name}/{self.version}"
 
 
-def tracking_uri() -> str:
-    """MLFLOW_TRACKING_URI, or else the mlflow.db of the workspace that holds the current folder."""
-    if os.environ.get("MLFLOW_TRACKING_URI"):
-        return os.environ["MLFLOW_TRACKING_URI"]
+@dataclass(frozen=True)
+class Version:
+    name: str
+    number: str
+    tags: dict[str, str]
+
+    def __str__(self) -> str:
+        return f"version {self.number} of {self.name}"
+
+
+def is_server(address: str) -> bool:
+    return address.startswith(("http://", "https://"))
+
+
+def workspace_root() -> Path:
+    """The workspace that holds the current folder, or else that folder."""
     # `dvc exp run --temp` works in a copy, and names the real workspace in DVC_ROOT.
     start = Path(os.environ.get("DVC_ROOT", ".")).resolve()
-    workspace = next((folder for folder in (start, *start.parents) if (folder / "dvc.yaml").exists()), start)
-    return f"{SQLITE}{workspace / 'mlflow.db'}"
+    return next((folder for folder in (start, *start.parents) if (folder / "dvc.yaml").exists()), start)
+
+
+def tracking_uri() -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}{workspace_root() / 'mlflow.db'}"
 
 
 def without_credentials(text: str) -> str:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote, urlparse
 
 from hmdnet.errors import HmdnetError
-from hmdnet.registry.address import BUNDLE_FOLDER, ModelUri
+from hmdnet.registry.address import ModelUri, Version
 
-_LIVE_VERSION = "FROM model_versions WHERE name = ? AND version = ? AND current_stage != 'Deleted_Internal'"
+_OF_VERSION = "WHERE name = ? AND version = ?"
 
 
 class Database:
@@ -22,32 +23,32 @@ class Database:
             )
         self._path = path
 
-    def resolve(self, uri: ModelUri) -> str:
-        """The version that the URI stands for now."""
-        if uri.alias:
-            version = self._value(
-                "SELECT version FROM registered_model_aliases WHERE name = ? AND alias = ?", uri.name, uri.alias
-            )
-        else:
-            version = self._value(f"SELECT version {_LIVE_VERSION}", uri.name, uri.version)
-        if version is None:
-            raise HmdnetError(f"{uri} is not in {self._path}. The report of `dvc repro` names what it registered.")
-        return version
+    def __str__(self) -> str:
+        return str(self._path)
 
-    def read(self, name: str, version: str, file: str) -> bytes:
-        location = self._value(f"SELECT storage_location {_LIVE_VERSION}", name, version) or ""
+    def resolve(self, uri: ModelUri) -> Version | None:
+        """The version that the URI stands for now, if any."""
+        if uri.alias:
+            query = "SELECT version FROM registered_model_aliases WHERE name = ? AND alias = ?"
+        else:
+            query = f"SELECT version FROM model_versions {_OF_VERSION} AND current_stage != 'Deleted_Internal'"
+        for (number,) in self._rows(query, uri.name, uri.alias or uri.version):
+            tags = self._rows(f"SELECT key, value FROM model_version_tags {_OF_VERSION}", uri.name, number)
+            return Version(uri.name, str(number), dict(tags))
+        return None
+
+    def read(self, version: Version, path: str) -> bytes:
+        query = f"SELECT storage_location FROM model_versions {_OF_VERSION}"
+        ((location,),) = self._rows(query, version.name, version.number)
         if location.startswith("file:"):
             location = unquote(urlparse(location).path)
         if not Path(location).is_absolute():
-            raise HmdnetError(
-                f"version {version} of {name} is kept by a server. Set MLFLOW_TRACKING_URI to its address."
-            )
-        return Path(location, BUNDLE_FOLDER, file).read_bytes()
+            raise HmdnetError(f"{version} is kept by a server. Set MLFLOW_TRACKING_URI to its address.")
+        return Path(location, path).read_bytes()
 
-    def _value(self, query: str, *values: str | None) -> str | None:
+    def _rows(self, query: str, *values: object) -> list[Any]:
         try:
             with closing(sqlite3.connect(f"{self._path.resolve().as_uri()}?mode=ro", uri=True)) as database:
-                row = database.execute(query, values).fetchone()
+                return database.execute(query, values).fetchall()
         except sqlite3.Error as error:
-            raise HmdnetError(f"{self._path}: cannot be read as an MLflow database ({error})") from None
-        return str(row[0]) if row else None
+            raise HmdnetError(f"{self}: cannot be read as an MLflow database ({error})") from None

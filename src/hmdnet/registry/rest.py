@@ -1,54 +1,118 @@
-"""The few calls to an MLflow server that running a model takes."""
+"""HTTP to an MLflow server: credentials, time limits, size limits, and errors that never show a secret."""
 
 from __future__ import annotations
 
 import os
-from typing import Any
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from email.utils import parsedate_to_datetime
+from typing import IO, Any, Iterator
 
 import requests
+from requests.adapters import HTTPAdapter, Retry
 
 from hmdnet.errors import HmdnetError
-from hmdnet.registry.address import BUNDLE_FOLDER, ModelUri, without_credentials
+from hmdnet.registry.address import without_credentials
 
-_API = "/api/2.0/mlflow"
-_TIMEOUT_SECONDS = (5, 60)  # to connect, and between two bytes
+_TIMEOUT_SECONDS = (5, 30)  # to connect, and between two bytes
+_CHUNK_BYTES = 1 << 16
+
+
+class ServerError(HmdnetError):
+    """The server could not be reached, or said no. That says nothing about the model that was asked for."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Credentials:
+    username: str | None = None
+    password: str | None = field(default=None, repr=False)
+    token: str | None = field(default=None, repr=False)
+    ca_file: str | None = None
+
+    @classmethod
+    def from_environment(cls) -> Credentials:
+        """The variables that MLflow's own client reads."""
+        names = ("USERNAME", "PASSWORD", "TOKEN", "SERVER_CERT_PATH")
+        return cls(*(os.environ.get(f"MLFLOW_TRACKING_{name}") for name in names))
 
 
 class Server:
-    """Takes its credentials from the same environment variables as MLflow's own client."""
+    """For one thread."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, credentials: Credentials) -> None:
         self._url = url.rstrip("/")
+        self._credentials = credentials
+        self._clock_offset = 0.0
         self._session = requests.Session()
-        if "MLFLOW_TRACKING_USERNAME" in os.environ:
-            self._session.auth = os.environ["MLFLOW_TRACKING_USERNAME"], os.environ.get("MLFLOW_TRACKING_PASSWORD", "")
-        elif "MLFLOW_TRACKING_TOKEN" in os.environ:
-            self._session.headers["Authorization"] = f"Bearer {os.environ['MLFLOW_TRACKING_TOKEN'].strip()}"
+        # The server closes idle connections, and a request may set out on one just as it does.
+        self._session.mount(self._url, HTTPAdapter(max_retries=Retry(total=2, other=0, backoff_factor=0.5)))
+        if credentials.username:
+            self._session.auth = credentials.username.encode(), (credentials.password or "").encode()  # type: ignore[assignment]
+        elif credentials.token:
+            self._session.auth = self._bear_token
 
     def __str__(self) -> str:
         return without_credentials(self._url)
 
-    def resolve(self, uri: ModelUri) -> str:
-        """The version that the URI stands for now."""
-        if uri.alias:
-            answer = self._get(f"{_API}/registered-models/alias", name=uri.name, alias=uri.alias)
-        else:
-            answer = self._get(f"{_API}/model-versions/get", name=uri.name, version=uri.version)
-        try:
-            return str(answer.json()["model_version"]["version"])
-        except (ValueError, KeyError):
-            raise HmdnetError(f"{self} does not answer like an MLflow server. Check MLFLOW_TRACKING_URI.") from None
+    def now(self) -> float:
+        """The server's time, as of its last answer. A board without a battery may be years off."""
+        return time.time() + self._clock_offset
 
-    def read(self, name: str, version: str, file: str) -> bytes:
-        path = f"{BUNDLE_FOLDER}/{file}"
-        return self._get("/model-versions/get-artifact", name=name, version=version, path=path).content
+    def call(self, method: str, route: str, api: str = "2.0", **fields: Any) -> dict[str, Any]:
+        where = "params" if method == "GET" else "json"
+        with self._request(method, f"/api/{api}/mlflow/{route}", **{where: fields}) as answer:
+            try:
+                return dict(answer.json())
+            except (ValueError, TypeError):
+                raise ServerError(f"{self} does not answer like an MLflow server") from None
 
-    def _get(self, route: str, **query: Any) -> requests.Response:
-        authority = os.environ.get("MLFLOW_TRACKING_SERVER_CERT_PATH") or True
+    def download(self, route: str, max_bytes: int, **query: str) -> Iterator[bytes]:
+        with self._request("GET", route, params=query, stream=True) as answer:
+            size = 0
+            for chunk in answer.iter_content(_CHUNK_BYTES):
+                size += len(chunk)
+                if size > max_bytes:
+                    raise HmdnetError(f"{query['path']} is larger than its limit of {max_bytes} bytes")
+                yield chunk
+
+    def upload(self, path: str, content: bytes | IO[bytes]) -> None:
+        with self._request("PUT", f"/api/2.0/mlflow-artifacts/artifacts/{path}", data=content):
+            pass
+
+    @contextmanager
+    def _request(self, method: str, route: str, **options: Any) -> Iterator[requests.Response]:
+        authority = self._credentials.ca_file or True
         try:
-            answer = self._session.get(self._url + route, params=query, timeout=_TIMEOUT_SECONDS, verify=authority)
+            with self._session.request(
+                method, self._url + route, timeout=_TIMEOUT_SECONDS, verify=authority, **options
+            ) as answer:
+                if not answer.ok:
+                    raise ServerError(f"MLflow at {self} answered {_explain(answer)}", answer.status_code)
+                if "Date" in answer.headers:
+                    self._clock_offset = parsedate_to_datetime(answer.headers["Date"]).timestamp() - time.time()
+                yield answer
+        except requests.exceptions.SSLError:
+            raise ServerError(
+                f"cannot trust {self}: check its certificate, the CA file and this machine's clock"
+            ) from None
         except requests.RequestException as error:
-            raise HmdnetError(f"cannot reach MLflow at {self} ({type(error).__name__})") from None
-        if not answer.ok:
-            raise HmdnetError(f"MLflow at {self} answered {answer.status_code}: {answer.text.strip()[:200]}")
-        return answer
+            # The exception's own text may quote the address with its password, or a header.
+            raise ServerError(f"cannot reach MLflow at {self} ({type(error).__name__})") from None
+
+    def _bear_token(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        request.headers["Authorization"] = f"Bearer {''.join((self._credentials.token or '').split())}"
+        return request
+
+
+def _explain(answer: requests.Response) -> str:
+    if answer.status_code == requests.codes.unauthorized:
+        return "401: the credentials are missing, wrong or revoked"
+    try:
+        return f"{answer.status_code}: {answer.json()['message']}"
+    except (ValueError, KeyError, TypeError):
+        return f"{answer.status_code}: {' '.join(answer.text.split())[:120]}"

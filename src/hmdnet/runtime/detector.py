@@ -11,12 +11,11 @@ import numpy as np
 
 from hmdnet.errors import HmdnetError
 from hmdnet.runtime.backend import Backend
-from hmdnet.runtime.bundle import Bundle
 from hmdnet.runtime.detections import Detections
 from hmdnet.runtime.letterbox import Placement, letterbox
 from hmdnet.runtime.nms import suppress
-from hmdnet.runtime.onnx_backend import OnnxBackend
 from hmdnet.runtime.pictures import Picture, decode, read_picture
+from hmdnet.runtime.runnable import Runnable
 
 Source = Union[str, "os.PathLike[str]", bytes, np.ndarray, Picture]
 
@@ -35,23 +34,23 @@ class Detector:
 
     @classmethod
     def load(cls, model: str | os.PathLike[str]) -> Detector:
-        """From a bundle's folder, `models:/NAME@ALIAS` or `models:/NAME/VERSION`."""
-        return cls.from_bundle(Bundle.load(model))
+        """From a bundle's folder, an agent's `current` folder, `models:/NAME@ALIAS` or `models:/NAME/VERSION`."""
+        return cls.of(Runnable.load(model))
 
     @classmethod
-    def from_bundle(cls, bundle: Bundle) -> Detector:
-        manifest = bundle.manifest
-        return cls(OnnxBackend(bundle.files[manifest.networks["fp32"]]), manifest.classes, manifest.score_threshold)
+    def of(cls, model: Runnable) -> Detector:
+        return cls(model.backend(), model.bundle.manifest.classes, model.bundle.manifest.score_threshold)
 
     def __call__(self, source: Source, score: float | None = None) -> Detections:
         """Detect in a picture's path, its file's bytes or a BGR array. `score` overrides the model's threshold."""
         if score is not None and not 0 <= score <= 1:
             raise HmdnetError(f"the score threshold must lie between 0 and 1, not {score}")
         pixels, placement = letterbox(self._picture(source), self.backend.input_wh)
-        return self.detect_letterboxed(pixels, placement, self.score_threshold if score is None else score)
+        return self.select(self.backend(pixels), placement, self.score_threshold if score is None else score)
 
-    def detect_letterboxed(self, pixels: np.ndarray, placement: Placement, score: float) -> Detections:
-        return placement.to_source(suppress(*self.backend(pixels), self.classes, score))
+    def select(self, outputs: tuple[np.ndarray, np.ndarray], placement: Placement, score: float) -> Detections:
+        """From the backend's outputs to detections in the source's pixels."""
+        return placement.to_source(suppress(*outputs, self.classes, score))
 
     def _picture(self, source: Source) -> Picture:
         if isinstance(source, Picture):

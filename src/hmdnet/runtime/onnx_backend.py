@@ -5,16 +5,24 @@ from __future__ import annotations
 import numpy as np
 import onnxruntime
 
+from hmdnet.errors import HmdnetError
+
+_ERRORS_ONLY = 3
+
 
 class OnnxBackend:
     name = "onnxruntime"
 
     def __init__(self, network: bytes) -> None:
-        self._session = onnxruntime.InferenceSession(network, providers=["CPUExecutionProvider"])
-        (picture,) = self._session.get_inputs()
-        self._input_name = picture.name
-        self.input_wh: tuple[int, int] = (picture.shape[2], picture.shape[1])
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = _ERRORS_ONLY
+        try:
+            self._session = onnxruntime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
+        except Exception as error:  # its exceptions share no other base
+            raise HmdnetError(f"ONNX Runtime {onnxruntime.__version__} cannot load the network: {error}") from None
+        _, height, width, _ = self._session.get_inputs()[0].shape
+        self.input_wh: tuple[int, int] = (width, height)
 
     def __call__(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        xyxy, scores = self._session.run(None, {self._input_name: pixels[None]})
+        xyxy, scores = self._session.run(["xyxy", "scores"], {"pixels": pixels[None]})
         return xyxy[0], scores[0]

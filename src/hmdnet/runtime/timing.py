@@ -1,22 +1,34 @@
-"""The time a whole frame takes: from a picture file's bytes to its boxes."""
+"""The time a frame takes, from a picture file's bytes to its boxes, step by step."""
 
 from __future__ import annotations
 
 import itertools
-import time
-from typing import Sequence
+from time import perf_counter
+from typing import Literal, Sequence, get_args
 
 import numpy as np
 
 from hmdnet.runtime.detector import Detector
+from hmdnet.runtime.letterbox import letterbox
+from hmdnet.runtime.pictures import decode
 
+Step = Literal["decode", "preparation", "inference", "nms"]
+STEPS: tuple[Step, ...] = get_args(Step)
 _WARM_UP_FRAMES = 10
 
 
-def frame_times_ms(detector: Detector, files: Sequence[bytes], frames: int) -> np.ndarray:
-    times = []
+def step_times_ms(detector: Detector, files: Sequence[bytes], frames: int) -> np.ndarray:
+    """(frames, STEPS), one frame after the other, going round the files."""
+    input_wh = detector.backend.input_wh
+    moments = []
     for data in itertools.islice(itertools.cycle(files), _WARM_UP_FRAMES + frames):
-        started = time.perf_counter()
-        detector(data)
-        times.append(time.perf_counter() - started)
-    return np.array(times[_WARM_UP_FRAMES:]) * 1000
+        started = perf_counter()
+        picture = decode(data, "a timed picture", input_wh)
+        decoded = perf_counter()
+        pixels, placement = letterbox(picture, input_wh)
+        prepared = perf_counter()
+        outputs = detector.backend(pixels)
+        inferred = perf_counter()
+        detector.select(outputs, placement, detector.score_threshold)
+        moments.append((started, decoded, prepared, inferred, perf_counter()))
+    return np.diff(moments[_WARM_UP_FRAMES:]) * 1000
