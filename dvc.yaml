@@ -55,6 +55,7 @@ stages:
 
   benchmark:
     cmd: python stages/benchmark.py
+    params: [benchmark]
     deps:
       - build/code/benchmark
       - ${data.source}
@@ -62,13 +63,13 @@ stages:
       - build/base.safetensors
       - build/finetuned.safetensors
       - build/bundle
-    outs: [build/benchmark.json, build/logs/benchmark]
+    outs: [build/devices, build/comparison.json, build/logs/benchmark]
 
   promote:
     cmd: python stages/promote.py
     always_changed: true
-    params: [promote]
-    deps: [build/bundle, build/benchmark.json]
+    params: [gate, promote]
+    deps: ["${data.source}", build/store, build/bundle, build/devices]
     outs:
       - build/verdict.json: {cache: false}
       - build/logs/promote: {cache: false}
@@ -76,7 +77,7 @@ stages:
   report:
     cmd: python stages/report.py
     always_changed: true
-    deps: [build/store, build/benchmark.json, build/verdict.json]
+    deps: [build/store, build/comparison.json, build/devices, build/verdict.json]
     outs:
       - build/report.txt: {cache: false}
       - build/logs/report: {cache: false}

@@ -37,6 +37,22 @@ finetune:
   epochs: 10
   learning_rate: 0.002
 
+benchmark:
+  devices:                  # `local` or an enrolled device, each with the backend that it must use
+    local: auto             # auto, tensorrt or onnxruntime
+  precisions: [fp32, fp16, int8]
+  offline_seconds: 120      # a device that is silent for so long ends the stage
+  timeout_minutes: 90       # and so does one that has not answered by then
+
+gate:                       # on validation data; AP50 runs from 0 to 100
+  min_ap50: 90
+  max_false_alarms: 0.05    # share of the pictures without markers
+  max_p95_ms: 100           # for a whole frame
+  max_p95_ms_on: {}         # other limits for some devices, as in {xavier: 40}
+  max_loss_to_fp32: 1.0
+  max_loss_to_champion: 0
+  optional_devices: []      # measured, but unable to reject a model
+
 promote:
   name: hmdnet              # of the registered model and the MLflow experiment
-  min_ap50: 90              # on validation data, from 0 to 100
+  approval: false           # true: a model that passes waits as `canary` for `hmdnet approve`

@@ -1,21 +1,31 @@
 from hmdnet.data.store import Store
+from hmdnet.edge.bench import timed_files
 from hmdnet.models.checkpoint import Checkpoint
 from hmdnet.pipeline import paths
-from hmdnet.pipeline.measuring import measure_all
+from hmdnet.pipeline.comparison import compare
+from hmdnet.pipeline.devices import benchmark, validation_pack
+from hmdnet.pipeline.evidence import save_outcomes
 from hmdnet.pipeline.stage import stage
 from hmdnet.runtime.bundle import Bundle
 
 
 def main() -> None:
-    """Measure the exported model's own accuracy and speed, beside the models it came from."""
+    """Measure each precision on each device, and the exported model beside the models it came from."""
     with stage("benchmark") as current:
-        base, pruned = Checkpoint.load(paths.BASE), Checkpoint.load(paths.FINETUNED)
-        bundle, store = Bundle.load(paths.BUNDLE), Store.open(paths.STORE)
-        evidence = measure_all(base, pruned, bundle, store, current.params.data.source)
-        paths.BENCHMARK.write_text(evidence.model_dump_json(indent=2))
-        current.tag({"device": evidence.device, "backend": evidence.exported.backend})
-        current.log(evidence.exported.metrics())
-        current.run.attach(paths.BENCHMARK)
+        settings, bundle, store = current.params.benchmark, Bundle.load(paths.BUNDLE), Store.open(paths.STORE)
+        with validation_pack(store, current.params.data.source) as pack:
+            outcomes = benchmark(bundle, pack, dict.fromkeys(settings.devices, settings.precisions), settings)
+            base, pruned = Checkpoint.load(paths.BASE), Checkpoint.load(paths.FINETUNED)
+            comparison = compare(base, pruned, bundle, store, timed_files(pack))
+        save_outcomes(outcomes, paths.DEVICES)
+        paths.COMPARISON.write_text(comparison.model_dump_json(indent=2))
+
+        current.log(comparison.exported.metrics())
+        for device, outcome in outcomes.items():
+            current.tag({f"platform.{device}": str(outcome.result.platform)})
+            current.run.log(outcome.result.metrics(f"{device}."))
+        current.run.attach(paths.COMPARISON)
+        current.run.attach(paths.DEVICES)
 
 
 if __name__ == "__main__":

@@ -1,17 +1,23 @@
+from functools import partial
+
+from hmdnet.data.store import Store
 from hmdnet.pipeline import paths
-from hmdnet.pipeline.evidence import Evidence
-from hmdnet.pipeline.promotion import promote
+from hmdnet.pipeline.devices import validation_pack
+from hmdnet.pipeline.evidence import load_outcome
+from hmdnet.pipeline.promotion import Promotion
 from hmdnet.pipeline.stage import stage
 from hmdnet.runtime.bundle import Bundle
 
 
 def main() -> None:
-    """Register the bundle, and make it the champion if it passes the gate."""
+    """Register the bundle with its engines, and make it the champion if it passes the gate."""
     with stage("promote") as current:
-        evidence = Evidence.model_validate_json(paths.BENCHMARK.read_bytes())
-        verdict = promote(current.run, Bundle.load(paths.BUNDLE), evidence, current.params.promote)
+        params = current.params
+        outcomes = {device: load_outcome(paths.DEVICES / device) for device in params.benchmark.devices}
+        open_pack = partial(validation_pack, Store.open(paths.STORE), params.data.source)
+        verdict = Promotion(current.run, Bundle.load(paths.BUNDLE), outcomes, params, open_pack).decide()
         paths.VERDICT.write_text(verdict.model_dump_json(indent=2))
-        current.tag({"version": verdict.version})
+        current.tag({"version": verdict.version, "outcome": verdict.outcome, "reasons": verdict.explain()})
         current.log({"passed": float(not verdict.reasons)})
         current.run.attach(paths.VERDICT)
 

@@ -8,20 +8,20 @@ import sys
 from pathlib import Path
 
 from hmdnet.errors import HmdnetError, print_error
-from hmdnet.runtime.bundle import Bundle
 from hmdnet.runtime.detector import Detector
 from hmdnet.runtime.drawing import draw, save_new
 from hmdnet.runtime.frames import is_video, media_files, read_frames
 from hmdnet.runtime.pictures import read_picture
+from hmdnet.runtime.runnable import Runnable
 
 
 def run(sources: list[Path], model: str, score: float | None, draw_folder: Path | None) -> int:
     """Returns the exit status: 1 if any file could not be read. The others are still done."""
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # quiet: a damaged video gets our own message
     files = [file for source in sources for file in media_files(source)]
-    bundle = Bundle.load(model)
-    detector = Detector.from_bundle(bundle)
-    if bundle.manifest.synthetic:
+    runnable = Runnable.load(model)
+    detector = Detector.of(runnable)
+    if runnable.bundle.manifest.synthetic:
         print("note: this model was trained on synthetic pictures, and is not for real roads", file=sys.stderr)
 
     status = 0

@@ -10,16 +10,16 @@ from hmdnet.data.scoring import score_dataset
 from hmdnet.data.splits import complete_split
 from hmdnet.errors import HmdnetError
 from hmdnet.runtime.accuracy import Accuracy
-from hmdnet.runtime.bundle import Bundle
 from hmdnet.runtime.detector import Detector
 from hmdnet.runtime.manifest import Manifest
+from hmdnet.runtime.runnable import Runnable
 from hmdnet.tables import render_table
 
 
 def run(root: Path, model: str, split: str | None, label_format: Format) -> None:
-    bundle = Bundle.load(model)
-    detector = Detector.from_bundle(bundle)
-    dataset = _match_classes(read_dataset(root, label_format), bundle.manifest)
+    runnable = Runnable.load(model)
+    detector = Detector.of(runnable)
+    dataset = _match_classes(read_dataset(root, label_format), runnable.bundle.manifest)
     given = {sample.split for sample in dataset.samples}
     split = split or next((name for name in ("test", "val") if name in given), "all")
     if split != "all":

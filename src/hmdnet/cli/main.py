@@ -20,6 +20,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+devices = typer.Typer(rich_markup_mode=None)
+app.add_typer(devices, name="devices")
 
 
 class LabelFormat(str, Enum):
@@ -37,6 +39,7 @@ class SplitChoice(str, Enum):
 
 _DATASET = typer.Argument(help="A folder of pictures with YOLO or VOC labels.")
 _FORMAT = typer.Option("auto", "--format", help="Which labels to read, where a folder holds both.")
+_NAME = typer.Option(None, help="The registered model. [default: promote.name in params.yaml, or hmdnet]")
 _MODEL = typer.Option("build/bundle", metavar="MODEL", help="A bundle's folder, or models:/NAME@champion.")
 
 
@@ -94,6 +97,79 @@ def evaluate(
     from hmdnet.cli.evaluate import run
 
     run(dataset, model, split.value if split else None, label_format.value)
+
+
+@app.command()
+def agent(
+    config: Path = typer.Option(Path("/etc/hmdnet/agent.json"), help="The file that `hmdnet devices enrol` wrote."),
+    once: bool = typer.Option(False, "--once", help="Update, serve open benchmarks, report, and exit."),
+) -> None:
+    """Run on a device: keep its model up to date, and serve benchmarks."""
+    from hmdnet.cli.agent import run
+
+    raise typer.Exit(run(config, once))
+
+
+@devices.callback(invoke_without_command=True)
+def show_devices(context: typer.Context) -> None:
+    """Show each device's version, health and last contact; enrol or revoke one."""
+    if context.invoked_subcommand is None:
+        from hmdnet.cli.devices import show
+
+        show()
+
+
+@devices.command()
+def enrol(
+    device: str,
+    url: Optional[str] = typer.Option(
+        None, help="The server's address as the device sees it. [default: MLFLOW_TRACKING_URI]"
+    ),
+    alias: str = typer.Option("champion", help="What the device follows: champion, canary, or an alias of yours."),
+    backend: str = typer.Option("auto", help="auto, tensorrt or onnxruntime."),
+    name: Optional[str] = _NAME,
+    output: Optional[Path] = typer.Option(None, help="Where to write its config file. [default: DEVICE.agent.json]"),
+    allow_plain_http: bool = typer.Option(False, "--allow-plain-http", help="For a network that is itself encrypted."),
+) -> None:
+    """Make a device's account, experiment and config file."""
+    from hmdnet.cli.devices import enrol
+
+    enrol(device, output, url, model=_model_name(name), alias=alias, backend=backend, allow_plain_http=allow_plain_http)
+
+
+@devices.command()
+def revoke(device: str) -> None:
+    """Delete a device's account. Its results are kept."""
+    from hmdnet.cli.devices import revoke
+
+    revoke(device)
+
+
+@app.command()
+def approve(
+    version: Optional[int] = typer.Argument(None, min=1, help="By default the one that waits as `canary`."),
+    name: Optional[str] = _NAME,
+) -> None:
+    """Make a version that passed the gate the champion."""
+    _require_pipeline("approve")
+    from hmdnet.cli.champion import approve
+
+    approve(_model_name(name), version)
+
+
+@app.command()
+def rollback(name: Optional[str] = _NAME) -> None:
+    """Go back to the champion before this one."""
+    _require_pipeline("rollback")
+    from hmdnet.cli.champion import rollback
+
+    rollback(_model_name(name))
+
+
+def _model_name(given: Optional[str]) -> str:
+    from hmdnet.cli.model_name import model_name
+
+    return model_name(given, has_pipeline=bool(find_spec("dvc")))
 
 
 def _require_pipeline(command: str) -> None:

@@ -1,6 +1,14 @@
-"""What the benchmark measured, as the gate and the report read it."""
+"""What the benchmark measured and what the gate made of it, as they pass from stage to stage."""
+
+from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel
+
+from hmdnet.edge.bench import Outcome
+from hmdnet.edge.messages import RESULT_FILE, DeviceResult, engine_file
+from hmdnet.runtime.bundle import verified
+from hmdnet.runtime.documents import Precision
 
 
 class Scores(BaseModel):
@@ -26,17 +34,55 @@ class Measurement(BaseModel):
         return accuracy | self.model_dump(include={"parameters", "gflops", "p50_ms", "p95_ms"})
 
 
-class Evidence(BaseModel):
-    bundle_id: str
-    device: str
+class Comparison(BaseModel):
+    """The three models on this machine's CPU. It is only reported: the gate reads the devices' results."""
+
     base: Measurement
     pruned: Measurement
     exported: Measurement
 
 
+class DeviceVerdict(BaseModel):
+    required: bool
+    precision: Precision | None  # the fastest that passes
+    objections: dict[Precision, list[str]]
+
+
 class Verdict(BaseModel):
     name: str
     version: str
-    newly_registered: bool
-    reasons: list[str]  # for rejecting it; none if it passed
+    newly_registered: bool = False
+    outcome: Literal["champion", "awaits approval", "rejected", "rolled back"]
+    reasons: list[str]  # for rejecting it
+    devices: dict[str, DeviceVerdict]
     champion: str | None  # the version that holds the alias now
+
+    def objections(self) -> list[str]:
+        return [
+            f"{device}, {precision}: {reason}"
+            for device, own in self.devices.items()
+            for precision, reasons in own.objections.items()
+            for reason in reasons
+        ]
+
+    def explain(self) -> str:
+        """The whole of a rejection, short enough for a tag."""
+        return "; ".join([*self.reasons, *self.objections()])[:4000] if self.reasons else ""
+
+
+def save_outcomes(outcomes: dict[str, Outcome], folder: Path) -> None:
+    for device, outcome in outcomes.items():
+        (folder / device).mkdir(parents=True, exist_ok=True)
+        (folder / device / RESULT_FILE).write_bytes(outcome.result.encode())
+        for precision, engine in outcome.engines.items():
+            (folder / device / engine_file(precision)).write_bytes(engine)
+
+
+def load_outcome(folder: Path) -> Outcome:
+    result = DeviceResult.parse((folder / RESULT_FILE).read_bytes(), folder / RESULT_FILE)
+    engines = {
+        precision: verified((file := folder / engine_file(precision)).read_bytes(), engine.engine_sha256, file)
+        for precision, engine in result.engines.items()
+        if engine.engine_sha256
+    }
+    return Outcome(result, engines)

@@ -6,12 +6,15 @@ import difflib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError, model_validator
 
 from hmdnet.errors import HmdnetError
+from hmdnet.registry.address import NAME_PATTERN
 from hmdnet.text import read_yaml
 
 Factor = Annotated[float, Field(ge=1, le=4)]
+Points = Annotated[float, Field(ge=0, le=100)]
+Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 
 
 class _Section(BaseModel):
@@ -69,9 +72,35 @@ class Budget(_Section):
     multiple: int = Field(ge=2, le=64)
 
 
+class Benchmark(_Section):
+    devices: dict[Name, Literal["auto", "tensorrt", "onnxruntime"]] = Field(min_length=1)
+    precisions: list[Literal["fp32", "fp16", "int8"]]
+    offline_seconds: float = Field(gt=0)
+    timeout_minutes: float = Field(gt=0)
+
+    @model_validator(mode="after")
+    def _has_a_reference(self) -> Benchmark:
+        if "fp32" not in self.precisions or len(set(self.precisions)) < len(self.precisions):
+            raise ValueError("precisions must name each at most once, and fp32, which the others are held against")
+        return self
+
+
+class Gate(_Section):
+    min_ap50: Points
+    max_false_alarms: float = Field(ge=0, le=1)
+    max_p95_ms: PositiveFloat
+    max_p95_ms_on: dict[Name, PositiveFloat]
+    max_loss_to_fp32: Points
+    max_loss_to_champion: Points
+    optional_devices: list[Name]
+
+    def p95_limit(self, device: str) -> float:
+        return self.max_p95_ms_on.get(device, self.max_p95_ms)
+
+
 class Promote(_Section):
-    name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", max_length=128)
-    min_ap50: float = Field(ge=0, le=100)
+    name: Name
+    approval: bool
 
 
 class Params(_Section):
@@ -81,7 +110,18 @@ class Params(_Section):
     budget: Budget
     train_sparse: Phase
     finetune: Phase
+    benchmark: Benchmark
+    gate: Gate
     promote: Promote
+
+    @model_validator(mode="after")
+    def _gate_names_known_devices(self) -> Params:
+        for key in ("optional_devices", "max_p95_ms_on"):
+            if unknown := [device for device in getattr(self.gate, key) if device not in self.benchmark.devices]:
+                raise ValueError(f"gate.{key} names {unknown[0]}, which is not in benchmark.devices")
+        if set(self.benchmark.devices) <= set(self.gate.optional_devices):
+            raise ValueError("gate.optional_devices names every device, which would let any model pass")
+        return self
 
     @classmethod
     def load(cls, path: Path) -> Params:
@@ -104,6 +144,12 @@ def _explain(error: ValidationError) -> list[str]:
             lines.append(f"{key + '.' if key else ''}{fault['ctx']['error']}")
         elif fault["type"] != "missing":
             value = "empty" if fault["input"] is None else repr(fault["input"])
-            wanted = {"model_type": "it should hold indented settings", "path_type": "it should be a path"}
+            wanted = {
+                "model_type": "it should hold indented settings",
+                "path_type": "it should be a path",
+                "dict_type": "it should hold `name: value` pairs, or be {}",
+                "string_pattern_mismatch": "a name has at most 64 letters, digits, `_`, `.` and `-`",
+                "too_short": "it should name at least one",
+            }
             lines.append(f"{key} is {value}, but {wanted.get(fault['type'], 'it ' + fault['msg'].partition(' ')[2])}")
     return lines + [f"{key} is missing" for key in missing]

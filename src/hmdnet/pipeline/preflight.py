@@ -14,11 +14,18 @@ from hmdnet.pipeline.fingerprints import fingerprint
 from hmdnet.pipeline.params import Params
 from hmdnet.pruning.graph import ChannelGraph
 from hmdnet.pruning.plan import Budget, narrowest_widths
+from hmdnet.registry.address import LOCAL_DEVICE
+from hmdnet.registry.current import open_server
+from hmdnet.runtime.platforms import Platform
 
 
 def preflight() -> None:
     params = Params.load(paths.PARAMS)
     require_tracked(params.data.source)
+    if params.benchmark.devices.keys() - {LOCAL_DEVICE}:
+        open_server()
+    if backend := params.benchmark.devices.get(LOCAL_DEVICE):
+        Platform.here(backend)
     smallest_head = HmdNet(1, torch.ones(len(STRIDES), ANCHORS_PER_LEVEL, 2))
     narrowest_widths(ChannelGraph.of(smallest_head), Budget(**params.budget.model_dump()))
 

@@ -9,11 +9,11 @@ roadside:
   train_base: {epochs: 40}
   train_sparse: {epochs: 15}
   finetune: {epochs: 30}
-  promote: {min_ap50: 70}
+  gate: {min_ap50: 70}
 
 placards:
   data: {source: data/raw/placards, one_class: true, size: 320}
   train_base: {epochs: 20}
   train_sparse: {epochs: 10}
   finetune: {epochs: 30}
-  promote: {min_ap50: 85}
+  gate: {min_ap50: 85}

@@ -1,70 +1,137 @@
-"""Registering a bundle, and deciding whether it becomes the champion."""
+"""Bringing the registry in line with the benchmark's evidence. Safe to repeat, and to run twice at once."""
 
-import tempfile
-from pathlib import Path
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 
-from filelock import FileLock
-from mlflow import MlflowClient
-from mlflow.entities.model_registry import ModelVersion
-
+from hmdnet.edge.bench import Outcome
+from hmdnet.edge.deployment import CHOICE_TAG, Choice, precision_for
+from hmdnet.edge.pack import Pack
 from hmdnet.errors import HmdnetError
-from hmdnet.pipeline.evidence import Evidence, Verdict
-from hmdnet.pipeline.params import Promote
-from hmdnet.pipeline.pyfunc import save_model
-from hmdnet.pipeline.tracking import Run, git_tags
-from hmdnet.registry.address import CHAMPION
+from hmdnet.pipeline.devices import benchmark
+from hmdnet.pipeline.evidence import Verdict
+from hmdnet.pipeline.gate import Rival, judge
+from hmdnet.pipeline.ledger import GATE_TAG, RIVAL_TAG, WITHDRAWN_TAG, Ledger
+from hmdnet.pipeline.params import Params
+from hmdnet.pipeline.tracking import Run
+from hmdnet.registry.address import CANARY, CHAMPION, Version
+from hmdnet.registry.current import open_registry
 from hmdnet.runtime.bundle import Bundle, sha256
+from hmdnet.runtime.registered import read_version
 
-_LOCKS = Path.home() / ".cache" / "hmdnet" / "locks"
-
-
-def promote(run: Run, bundle: Bundle, evidence: Evidence, settings: Promote) -> Verdict:
-    """Bring the registry in line with the evidence. Safe to repeat."""
-    if evidence.bundle_id != bundle.id:
-        raise HmdnetError("the benchmark measured another bundle than the one exported. Run `dvc repro`.")
-    client, name = run.client, settings.name
-    # MLflow has no compare-and-set, so promoters on this host take turns.
-    with FileLock(_LOCKS / sha256(f"{client.tracking_uri} {name}".encode())):
-        if not client.search_registered_models(f"name = '{name}'"):
-            client.create_registered_model(name)
-        known = client.search_model_versions(f"name = '{name}' and tags.`bundle.sha256` = '{bundle.id}'")
-        version = str((known[0] if known else _register(run, name, bundle)).version)
-
-        champion = _champion(client, name)
-        reasons = objections(evidence, settings, bundle.manifest.synthetic, champion)
-        outcome = {"gate": "rejected" if reasons else "passed", "gate.reasons": "; ".join(reasons)}
-        for key, value in (outcome | evidence.exported.metrics()).items():
-            client.set_model_version_tag(name, version, key, value)
-        if not reasons:
-            client.set_registered_model_alias(name, CHAMPION, version)
-    holder = version if not reasons else str(champion.version) if champion else None
-    return Verdict(name=name, version=version, newly_registered=not known, reasons=reasons, champion=holder)
+_NO_COMPARISON = 100  # as gate.max_loss_to_champion, which no loss can exceed
 
 
-def objections(evidence: Evidence, settings: Promote, synthetic: bool, champion: ModelVersion | None) -> list[str]:
-    reasons = []
-    if not evidence.exported.val.ap50 >= settings.min_ap50:
-        reasons.append(f"validation AP50 is {evidence.exported.val.ap50:.2f}, below the floor of {settings.min_ap50:g}")
-    if synthetic and champion and champion.tags.get("data.synthetic") != "true":
-        reasons.append("it was trained on synthetic pictures, and the champion on real ones")
-    return reasons
+@dataclass(frozen=True)
+class Promotion:
+    run: Run
+    bundle: Bundle
+    outcomes: dict[str, Outcome]
+    params: Params
+    open_pack: Callable[[], AbstractContextManager[Pack]]
+
+    def decide(self) -> Verdict:
+        if any(outcome.result.bundle_id != self.bundle.id for outcome in self.outcomes.values()):
+            raise HmdnetError("the benchmark measured another bundle than the one exported. Run `dvc repro`.")
+        ledger = Ledger(self.run.client, self.params.promote.name)
+        with ledger.lock():
+            version, is_new = ledger.register(self.run, self.bundle)
+            self._attach_engines(ledger, version)
+
+        while True:
+            # Measuring may take an hour, and a rollback must not wait for that. So look again under the lock.
+            champion = ledger.holder(CHAMPION)
+            needs_rival = (
+                champion and champion.number != version.number and not self._verdict(version, champion, {}).reasons
+            )
+            rivals = self._measure(champion) if champion and needs_rival else {}
+            with ledger.lock():
+                if _number(ledger.holder(CHAMPION)) == _number(champion):
+                    version = ledger.version(version.number)
+                    verdict = self._record(ledger, version, self._verdict(version, champion, rivals))
+                    return verdict.model_copy(update={"newly_registered": is_new})
+
+    def _attach_engines(self, ledger: Ledger, version: Version) -> None:
+        engines = {
+            outcome.result.platform.engine_key(sha256(self.bundle.network(precision)), precision): engine
+            for outcome in self.outcomes.values()
+            for precision, engine in outcome.engines.items()
+        }
+        for key, engine in engines.items():
+            ledger.attach_engine(version, key, engine)
+
+    def _measure(self, champion: Version) -> dict[str, Rival]:
+        """The champion as each device runs it, on today's validation pictures."""
+        if self.params.gate.max_loss_to_champion >= _NO_COMPARISON:
+            return {}
+        try:
+            bundle = read_version(open_registry(), champion)
+        except HmdnetError as error:
+            raise HmdnetError(
+                f"cannot measure the {CHAMPION}: {error}. To go on without it, set gate.max_loss_to_champion to 100."
+            ) from None
+        precisions = {
+            device: precision_for(champion, device, outcome.result.platform)
+            for device, outcome in self.outcomes.items()
+        }
+        with self.open_pack() as pack:
+            if any(outcome.result.pack_sha256 != pack.sha256 for outcome in self.outcomes.values()):
+                raise HmdnetError("the validation pictures have changed since the benchmark. Run `dvc repro`.")
+            measured = benchmark(
+                bundle, pack, {device: [one] for device, one in precisions.items()}, self.params.benchmark
+            )
+        return {
+            device: Rival(champion.number, measured[device].result.engines[one]) for device, one in precisions.items()
+        }
+
+    def _verdict(self, version: Version, champion: Version | None, rivals: dict[str, Rival]) -> Verdict:
+        devices = {
+            device: judge(device, outcome.result, rivals.get(device), self.params.gate)
+            for device, outcome in self.outcomes.items()
+        }
+        reasons = [
+            f"no precision passes on {device}" for device, own in devices.items() if own.required and not own.precision
+        ]
+        if self.bundle.manifest.synthetic and champion and champion.tags.get("data.synthetic") != "true":
+            reasons.append(f"it was trained on synthetic pictures, and the {CHAMPION} on real ones")
+        return Verdict(
+            name=version.name,
+            version=version.number,
+            outcome="rejected" if reasons else "champion",
+            reasons=reasons,
+            devices=devices,
+            champion=_number(champion),
+        )
+
+    def _record(self, ledger: Ledger, version: Version, verdict: Verdict) -> Verdict:
+        """Tags come before aliases, so that an agent never sees a version without its precision."""
+        reigning = verdict.champion == version.number
+        tags: dict[str, object] = {
+            GATE_TAG: "rejected" if verdict.reasons else "passed",
+            "gate.reasons": verdict.explain(),
+        }
+        if not reigning:
+            tags[RIVAL_TAG] = verdict.champion or ""
+        for device, own in verdict.devices.items():
+            if own.precision and not verdict.reasons:
+                result = self.outcomes[device].result
+                tags[CHOICE_TAG + device] = Choice(platform=result.platform, precision=own.precision).model_dump_json()
+        ledger.tag(version, tags)
+
+        if WITHDRAWN_TAG in version.tags:
+            return verdict.model_copy(update={"outcome": "rolled back"})
+        if verdict.reasons:
+            if _number(ledger.holder(CANARY)) == version.number and verdict.champion:
+                ledger.move(CANARY, ledger.version(verdict.champion))
+            return verdict
+        # A champion that is merely confirmed must not push aside a version that is on trial.
+        if not reigning:
+            ledger.move(CANARY, version)
+            if self.params.promote.approval:
+                return verdict.model_copy(update={"outcome": "awaits approval"})
+            ledger.move(CHAMPION, version)
+        return verdict.model_copy(update={"champion": version.number})
 
 
-def _champion(client: MlflowClient, name: str) -> ModelVersion | None:
-    version = client.get_registered_model(name).aliases.get(CHAMPION)
-    return client.get_model_version(name, version) if version else None
-
-
-def _register(run: Run, name: str, bundle: Bundle) -> ModelVersion:
-    with tempfile.TemporaryDirectory() as scratch:
-        save_model(bundle, Path(scratch, "model"))
-        run.attach(Path(scratch, "model"))
-    tags = {
-        "bundle.sha256": bundle.id,
-        "data.synthetic": str(bundle.manifest.synthetic).lower(),
-        **bundle.manifest.lineage,
-        **git_tags(),
-    }
-    source = f"{run.client.get_run(run.id).info.artifact_uri}/model"
-    description = "Trained on synthetic pictures: not for real roads." if bundle.manifest.synthetic else None
-    return run.client.create_model_version(name, source, run.id, tags, description=description)
+def _number(version: Version | None) -> str | None:
+    return version.number if version else None

@@ -1,75 +1,105 @@
-"""The table and the advice that end a run."""
+"""The tables and the advice that end a run."""
 
 import shlex
+from dataclasses import dataclass
 
+from hmdnet.edge.messages import DeviceResult
+from hmdnet.errors import printable
 from hmdnet.pipeline import paths
-from hmdnet.pipeline.evidence import Evidence, Scores, Verdict
-from hmdnet.registry.address import CHAMPION, SQLITE, ModelUri, without_credentials
+from hmdnet.pipeline.evidence import Comparison, Scores, Verdict
+from hmdnet.registry.address import CANARY, CHAMPION, SQLITE, ModelUri, without_credentials
 from hmdnet.tables import render_table
 
 _MUCH_LOST = 3.0  # AP50 points
 
 
-def render(evidence: Evidence, verdict: Verdict, synthetic: bool, picture: str, tracking_uri: str) -> str:
-    """`picture` is any picture of the dataset, for the example command."""
-    test = evidence.exported.test
-    lines = [
-        "Results on SYNTHETIC pictures, which say nothing about real roads:" if synthetic else "Results:",
-        "",
-        _table(evidence),
-        "ms: the median from a picture file's bytes to its boxes, on this machine's CPU "
-        f"(exported p95: {evidence.exported.p95_ms:.1f}). GFLOPs: at 640x640.",
-        "The exported model's test AP50 has a 95% interval of {:.1f} to {:.1f}.".format(*test.ap50_interval)
-        if test
-        else "The dataset has no labelled test pictures. Validation figures flatter a model, as it was chosen on them.",
-        "",
-        _outcome(verdict),
-        "",
-        "Next:",
-        *(f"  {step}" for step in _next_steps(evidence, verdict, synthetic, picture, tracking_uri)),
-    ]
-    return "\n".join(lines) + "\n"
+@dataclass(frozen=True)
+class Report:
+    comparison: Comparison
+    devices: dict[str, DeviceResult]
+    verdict: Verdict
+    synthetic: bool
+    picture: str  # any picture of the dataset, for the example command
+    tracking_uri: str
 
+    def __str__(self) -> str:
+        title = "Results on SYNTHETIC pictures, which say nothing about real roads:" if self.synthetic else "Results:"
+        sections = ([title], self._models(), self._engines(), [self._outcome()], ["Next:", *self._next_steps()])
+        return "\n\n".join("\n".join(lines) for lines in sections) + "\n"
 
-def _table(evidence: Evidence) -> str:
-    def cells(scores: Scores | None) -> tuple[str, str]:
-        return (f"{scores.ap50:.1f}", f"{scores.ap50_95:.1f}") if scores else ("-", "-")
+    def _models(self) -> list[str]:
+        def cells(scores: Scores | None) -> tuple[str, str]:
+            return (f"{scores.ap50:.1f}", f"{scores.ap50_95:.1f}") if scores else ("-", "-")
 
-    headings = ("", "runs on", "val\nAP50", "val\nAP50-95", "test\nAP50", "test\nAP50-95", "parameters", "GFLOPs", "ms")
-    rows = []
-    for name, row in {"base": evidence.base, "pruned": evidence.pruned, "exported": evidence.exported}.items():
-        size = f"{row.parameters / 1e6:.3f} M", f"{row.gflops:.2f}", f"{row.p50_ms:.1f}"
-        rows.append((name, row.backend, *cells(row.val), *cells(row.test), *size))
-    return render_table(headings, rows)
+        accuracy = (f"{split}\n{measure}" for split in ("val", "test") for measure in ("AP50", "AP50-95"))
+        rows = []
+        for name, row in self.comparison:
+            size = f"{row.parameters / 1e6:.3f} M", f"{row.gflops:.2f}", f"{row.p50_ms:.1f}"
+            rows.append((name, row.backend, *cells(row.val), *cells(row.test), *size))
+        test = self.comparison.exported.test
+        return [
+            render_table(("", "runs on", *accuracy, "parameters", "GFLOPs", "ms"), rows, text_columns=2),
+            "ms: the median from a picture file's bytes to its boxes, on this machine's CPU. GFLOPs: at 640x640.",
+            "The exported model's test AP50 has a 95% interval of {:.1f} to {:.1f}.".format(*test.ap50_interval)
+            if test
+            else "The dataset has no test boxes. Validation figures flatter a model, as it was chosen on them.",
+        ]
 
+    def _engines(self) -> list[str]:
+        rows, notes = [], []
+        for device, result in self.devices.items():
+            own = self.verdict.devices[device]
+            for precision, engine in result.engines.items():
+                gate = "fails" if own.objections[precision] else "fastest" if precision == own.precision else "passes"
+                alarms = f"{engine.false_alarms} of {engine.empty_pictures}"
+                times = engine.frame_ms.p50, engine.frame_ms.p95, engine.frames_per_second, engine.sensors.mean_watts
+                rows.append((device, precision, gate, _figure(engine.ap50), alarms, *map(_figure, times)))
+            mode = result.engines["fp32"].sensors.power_mode
+            notes.append(
+                f"{device}: {result.platform}" + (f", {mode}" if mode else "") + ("" if own.required else " (optional)")
+            )
+        if not any(result.engines["fp32"].empty_pictures for result in self.devices.values()):
+            notes.append("False alarms were not judged: every validation picture has a marker. Add some without.")
+        headings = ("device", "precision", "gate", "val AP50", "false alarms", "p50 ms", "p95 ms", "frames/s", "watts")
+        return [render_table(headings, rows, text_columns=3), *map(printable, [*notes, *self.verdict.objections()])]
 
-def _outcome(verdict: Verdict) -> str:
-    registered = "Registered" if verdict.newly_registered else "Already registered"
-    subject = f"{registered} as version {verdict.version} of {verdict.name}."
-    if not verdict.reasons:
-        return f"{subject} It passed the gate and is the {CHAMPION}."
-    standing = (
-        f"Version {verdict.champion} stays the {CHAMPION}." if verdict.champion else f"There is no {CHAMPION} yet."
-    )
-    return f"{subject} The gate REJECTED it: {'; '.join(verdict.reasons)}. {standing}"
-
-
-def _next_steps(evidence: Evidence, verdict: Verdict, synthetic: bool, picture: str, tracking_uri: str) -> list[str]:
-    model = paths.BUNDLE if verdict.reasons else ModelUri(verdict.name, CHAMPION)
-    browse = f"mlflow ui --backend-store-uri {shlex.quote(tracking_uri)}"
-    steps = [
-        f"Try it:         hmdnet detect {shlex.quote(picture)} --model {model} --draw {paths.BUILD}/drawn",
-        f"See the runs:   {browse if tracking_uri.startswith(SQLITE) else without_credentials(tracking_uri)}",
-    ]
-    lost = evidence.base.val.ap50 - evidence.exported.val.ap50
-    if lost > _MUCH_LOST:
-        steps.append(
-            f"Pruning cost {lost:.1f} AP50: raise finetune.epochs or the budget in params.yaml, then dvc repro"
+    def _outcome(self) -> str:
+        verdict = self.verdict
+        standing = (
+            f"Version {verdict.champion} stays the {CHAMPION}." if verdict.champion else f"There is no {CHAMPION} yet."
         )
-    elif verdict.reasons:
-        steps.append(
-            "Improve it:     add pictures, or raise train_base.epochs or data.size in params.yaml, then dvc repro"
-        )
-    if synthetic:
-        return [*steps, "Use real data:  hmdnet init DIR --data YOUR_DATASET"]
-    return [*steps, "Keep this run:  git commit -a"]
+        outcome = {
+            "champion": f"It passed the gate and is the {CHAMPION}.",
+            "awaits approval": f"It passed the gate, and waits as the {CANARY} for approval. {standing}",
+            "rejected": f"The gate REJECTED it: {'; '.join(verdict.reasons)}. {standing}",
+            "rolled back": f"It was rolled back. {standing}",
+        }[verdict.outcome]
+        registered = "Registered" if verdict.newly_registered else "Already registered"
+        return f"{registered} as version {verdict.version} of {verdict.name}. {outcome}"
+
+    def _next_steps(self) -> list[str]:
+        verdict, uri = self.verdict, self.tracking_uri
+        model = ModelUri(verdict.name, CHAMPION) if verdict.outcome == "champion" else paths.BUNDLE
+        browse = f"mlflow ui --backend-store-uri {shlex.quote(uri)}"
+        steps = {
+            "Try it": f"hmdnet detect {shlex.quote(self.picture)} --model {model} --draw {paths.BUILD}/drawn",
+            "See the runs": browse if uri.startswith(SQLITE) else without_credentials(uri),
+        }
+        if verdict.outcome in ("awaits approval", "rolled back") and not verdict.reasons:
+            steps["Roll it out"] = f"hmdnet approve {verdict.version}"
+        lost = self.comparison.base.val.ap50 - self.comparison.exported.val.ap50
+        if lost > _MUCH_LOST:
+            steps["Improve it"] = f"pruning cost {lost:.1f} AP50: raise finetune.epochs or the budget in params.yaml"
+        elif verdict.reasons:
+            steps["Improve it"] = (
+                "for accuracy, more pictures, train_base.epochs or data.size; for speed, a lower budget"
+            )
+        if self.synthetic:
+            steps["Use real data"] = "hmdnet init DIR --data YOUR_DATASET"
+        else:
+            steps["Keep this run"] = "git commit -a"
+        return [f"  {name + ':':16}{step}" for name, step in steps.items()]
+
+
+def _figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:.1f}"

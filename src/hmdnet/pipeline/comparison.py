@@ -1,7 +1,5 @@
 """Measuring the base, pruned and exported models side by side, on this machine."""
 
-from pathlib import Path
-
 import numpy as np
 import torch
 
@@ -9,25 +7,23 @@ from hmdnet.data.scoring import score_detector
 from hmdnet.data.store import Store
 from hmdnet.models.checkpoint import Checkpoint
 from hmdnet.models.inference import TorchBackend
-from hmdnet.pipeline.evidence import Evidence, Measurement, Scores
+from hmdnet.pipeline.evidence import Comparison, Measurement, Scores
 from hmdnet.pruning.graph import ChannelGraph
 from hmdnet.runtime.bundle import Bundle
 from hmdnet.runtime.detector import Detector
-from hmdnet.runtime.timing import frame_times_ms
+from hmdnet.runtime.runnable import Runnable
+from hmdnet.runtime.timing import step_times_ms
 from hmdnet.training.hardware import Hardware
 
-_TIMED_FILES = 32
 _TIMED_FRAMES = 200
 
 
-def measure_all(base: Checkpoint, pruned: Checkpoint, bundle: Bundle, store: Store, source: Path) -> Evidence:
-    """AP comes from the store. Time comes from the original files, since decoding them is part of a frame."""
-    names = store.splits["val"].names
-    files = [(source / name).read_bytes() for name in names[:: max(1, len(names) // _TIMED_FILES)][:_TIMED_FILES]]
+def compare(base: Checkpoint, pruned: Checkpoint, bundle: Bundle, store: Store, files: list[bytes]) -> Comparison:
+    """AP comes from the store. Time comes from original `files`, since decoding them is part of a frame."""
 
     def measure(detector: Detector, checkpoint: Checkpoint) -> Measurement:
         cost = ChannelGraph.of(checkpoint.model).cost()
-        p50, p95 = np.percentile(frame_times_ms(detector, files, _TIMED_FRAMES), [50, 95])
+        p50, p95 = np.percentile(step_times_ms(detector, files, _TIMED_FRAMES).sum(axis=1), [50, 95])
         scores = {}
         for name, split in store.splits.items():
             if name != "train" and any(map(len, split.labels)):
@@ -50,8 +46,6 @@ def measure_all(base: Checkpoint, pruned: Checkpoint, bundle: Bundle, store: Sto
         return measure(Detector(backend, checkpoint.classes, bundle.manifest.score_threshold), checkpoint)
 
     # The exported model goes first, before PyTorch's threads and allocator settings can colour its times.
-    exported = measure(Detector.from_bundle(bundle), pruned)
+    exported = measure(Detector.of(Runnable(bundle)), pruned)
     Hardware.choose("cpu")
-    return Evidence(
-        bundle_id=bundle.id, device="local", base=in_pytorch(base), pruned=in_pytorch(pruned), exported=exported
-    )
+    return Comparison(base=in_pytorch(base), pruned=in_pytorch(pruned), exported=exported)

@@ -1,0 +1,105 @@
+"""The service on a device. It only dials out, and may be killed at any moment."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from importlib.metadata import version
+
+from filelock import FileLock, Timeout
+
+from hmdnet.edge import sensors
+from hmdnet.edge.bench import Bench
+from hmdnet.edge.chores import Chore
+from hmdnet.edge.config import AgentConfig
+from hmdnet.edge.downloads import Downloads
+from hmdnet.edge.fleet import device_experiment, status_runs
+from hmdnet.edge.jobs import Jobs
+from hmdnet.edge.messages import Status
+from hmdnet.edge.slots import Slots
+from hmdnet.edge.updater import Updater
+from hmdnet.errors import HmdnetError
+from hmdnet.registry.runs import RemoteRun
+from hmdnet.registry.versions import Versions
+from hmdnet.runtime.platforms import Platform
+
+log = logging.getLogger(__name__)
+
+_HEARTBEAT_SECONDS = 30
+_LONGEST_SILENCE_SECONDS = 60  # well under the time after which a benchmark calls a device offline
+_LONGEST_PAUSE_SECONDS = 300
+
+
+class Agent:
+    def __init__(self, config: AgentConfig) -> None:
+        self._config = config
+        self._folder = config.state_folder.resolve()
+        server = config.connect()
+        bench = Bench(Platform.here(config.backend), self._folder / "timing.cache")
+        self._updater = Updater(Versions(server), config.follows, config.name, bench, Slots(self._folder))
+        jobs = Jobs(server, config.name, bench, Downloads(server, self._folder / "downloads"))
+        # These two take turns, so that an update never disturbs a measurement.
+        self._chores = [
+            Chore("update", self._updater.update, config.poll_seconds, _LONGEST_PAUSE_SECONDS),
+            Chore("benchmarks", jobs.serve, config.poll_seconds, _LONGEST_PAUSE_SECONDS),
+        ]
+        period = min(config.poll_seconds, _HEARTBEAT_SECONDS)
+        self._heartbeat = Chore("heartbeat", self._report, period, _LONGEST_SILENCE_SECONDS)
+        self._heartbeat_server = config.connect()
+        self._status_run: RemoteRun | None = None
+        self._news = threading.Event()
+
+    def run(self, once: bool = False) -> bool:
+        """Runs for ever. With `once`, does each chore once, and returns whether all went well."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self._folder / "lock").acquire(timeout=0)
+        except Timeout:
+            raise HmdnetError(f"{self._folder}: another agent is using this folder") from None
+        with lock:
+            log.info(
+                "device %s follows %s with %s", self._config.name, self._config.follows, self._updater.bench.platform
+            )
+            self._updater.recover()
+            if once:
+                for chore in (*self._chores, self._heartbeat):
+                    chore.run()
+                return not any(chore.problem for chore in (*self._chores, self._heartbeat))
+            threading.Thread(target=self._beat, daemon=True).start()
+            while True:
+                chore = min(self._chores, key=lambda each: each.due)
+                time.sleep(chore.seconds_left)
+                before = self._updater.running, chore.problem
+                chore.run()
+                if before != (self._updater.running, chore.problem):
+                    self._news.set()
+
+    def _beat(self) -> None:
+        """On a thread of its own, since building an engine can take many minutes."""
+        while True:
+            self._news.clear()
+            self._heartbeat.run()
+            self._news.wait(self._heartbeat.seconds_left)
+
+    def _report(self) -> None:
+        server, run, self._status_run = self._heartbeat_server, self._status_run, None
+        if run is None:
+            experiment = device_experiment(server, self._config.name)
+            run = status_runs(server, [experiment]).get(experiment)
+            run = run or RemoteRun.create(server, experiment, "status", {"kind": "status"})
+            run.end()
+        running = self._updater.running
+        status = Status(
+            time=server.now(),
+            heartbeat_seconds=self._heartbeat.period,
+            release=version("hmdnet"),
+            platform=self._updater.bench.platform,
+            power_mode=sensors.power_mode(),
+            follows=str(self._config.follows),
+            version=running.version if running else None,
+            precision=running.precision if running else None,
+            problems=[problem[:500] for problem in dict.fromkeys(chore.problem for chore in self._chores) if problem],
+        )
+        run.log({"status": status.model_dump_json()})
+        self._status_run = run  # after a failure it is looked up anew, in case someone deleted it

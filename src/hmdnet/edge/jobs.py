@@ -1,0 +1,61 @@
+"""Serving the pipeline's benchmark requests."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import dataclass
+
+from hmdnet.edge.bench import Bench
+from hmdnet.edge.downloads import Downloads
+from hmdnet.edge.fleet import device_experiment
+from hmdnet.edge.messages import RESULT_FILE, Request, engine_file
+from hmdnet.errors import HmdnetError, describe
+from hmdnet.registry.rest import Server
+from hmdnet.registry.runs import RemoteRun, search_runs
+
+log = logging.getLogger(__name__)
+
+
+def fail(run: RemoteRun, reason: str) -> None:
+    run.log({"state": "failed", "reason": reason[:1000]})
+    run.end("FAILED")
+
+
+@dataclass(frozen=True)
+class Jobs:
+    server: Server
+    device: str
+    bench: Bench
+    downloads: Downloads
+
+    def serve(self) -> None:
+        """Answer every open request, oldest first."""
+        experiment = device_experiment(self.server, self.device)
+        for run in search_runs(self.server, [experiment], "attributes.status = 'RUNNING'"):
+            state = run.tags.get("state")
+            if state == "queued":
+                self._answer(run)
+            elif state == "claimed":
+                # Trying again could crash the agent again, for ever.
+                fail(run, "the agent was stopped, crashed or lost the server while measuring")
+            else:
+                run.end("FAILED" if state == "failed" else "FINISHED")
+
+    def _answer(self, run: RemoteRun) -> None:
+        run.log({"state": "claimed"})
+        try:
+            request = Request.parse(run.tags["request"], "the request")
+            if self.server.now() > request.deadline:
+                raise HmdnetError("the request was past its deadline when the device saw it")
+            log.info("measuring bundle %s in %s", request.bundle_id[:12], ", ".join(request.precisions))
+            outcome = self.bench.run(self.downloads.bundle(request), self.downloads.pack(request), request.precisions)
+            for precision, engine in outcome.engines.items():
+                run.upload(engine_file(precision), engine)
+            run.upload(RESULT_FILE, outcome.result.encode())
+        except Exception as error:  # whatever it is, the pipeline is waiting to hear of it
+            log.error("benchmark failed: %s", describe(error))
+            fail(run, describe(error))
+            return
+        run.log({"state": "done", "platform": str(self.bench.platform)}, outcome.result.metrics())
+        run.end()
+        log.info("sent the results")
