@@ -1,19 +1,25 @@
 import os
 import shutil
+import sys
 from pathlib import Path
 
+import fake_nvidia
 import pytest
 import torch
-from helpers import SHARED, run
+from fleet_site import Site
+from helpers import SHARED, run, server_with_accounts
 from hypothesis import settings
 
 from hmdnet.data.reader import read_dataset
 from hmdnet.data.store import Store, write_store
 from hmdnet.data.synthetic import write_synthetic
+from hmdnet.edge.pack import Pack, write_pack
 from hmdnet.export.packing import make_bundle
 from hmdnet.models.checkpoint import Checkpoint
 from hmdnet.models.hmdnet import HmdNet
+from hmdnet.pipeline.tracking import connect, current_pass
 from hmdnet.pipeline.workspace import edit_params
+from hmdnet.runtime.files import file_sha256
 from hmdnet.training.anchors import fit_anchors
 from hmdnet.training.hardware import Hardware
 from hmdnet.training.loop import Recipe, train
@@ -92,7 +98,7 @@ def fresh_workspace(dataset, tmp_path_factory):
             "train_base": {"backbone": "none", "epochs": 3},
             "train_sparse": {"epochs": 2},
             "finetune": {"epochs": 2},
-            "promote": {"min_ap50": 0},
+            "gate": {"min_ap50": 0, "max_false_alarms": 1, "max_p95_ms": 10_000},
         },
     )
     return folder
@@ -114,3 +120,49 @@ def base_install():
     programs = Path(os.environ["HMDNET_BASE_INSTALL"], "bin")
     assert run(programs / "python", "--version").stdout.startswith("Python 3.8.")
     return programs
+
+
+@pytest.fixture(scope="session")
+def device_python(request):
+    """What agents run on: the Python 3.8 base install where there is one, as in CI."""
+    return (
+        request.getfixturevalue("base_install") / "python"
+        if "HMDNET_BASE_INSTALL" in os.environ
+        else Path(sys.executable)
+    )
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """The environment of an admin of a real MLflow server with accounts."""
+    with server_with_accounts(tmp_path_factory.mktemp("server")) as variables:
+        yield variables
+
+
+@pytest.fixture
+def site(server, tmp_path, monkeypatch):
+    for name, value in server.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.chdir(tmp_path)
+    with connect() as client:
+        yield Site(current_pass(client, "tests"), tmp_path)
+
+
+@pytest.fixture
+def nvidia(monkeypatch):
+    """Call it with a TensorRT version to put the doubles in place."""
+
+    def install(version):
+        modules = fake_nvidia.modules(version)
+        for name, module in modules.items():
+            monkeypatch.setitem(sys.modules, name, module)
+        return modules["tensorrt"], modules["cuda.cudart"] or modules["cuda.bindings.runtime"]
+
+    return install
+
+
+@pytest.fixture(scope="session")
+def pack(dataset, store, tmp_path_factory):
+    path, split = tmp_path_factory.mktemp("pack") / "pack.zip", store.splits["val"]
+    write_pack(path, store.classes, [dataset / name for name in split.names], split.labels)
+    return Pack.open(path, file_sha256(path))

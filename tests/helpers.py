@@ -1,5 +1,6 @@
 import json
 import os
+import secrets
 import signal
 import socket
 import subprocess
@@ -97,3 +98,22 @@ def mlflow_server(folder, *options, **variables):
     ) as process:
         wait_for(healthy)
         yield url
+
+
+@contextmanager
+def server_with_accounts(folder):
+    """Set up as docs/jetson.md says. Gives the variables with which its admin reaches it."""
+    password = secrets.token_urlsafe(16)
+    with mlflow_server(
+        folder,
+        *("--app-name", "basic-auth"),
+        MLFLOW_AUTH_CONFIG_PATH=str(ROOT / "deploy/mlflow-auth.ini"),
+        MLFLOW_AUTH_ADMIN_PASSWORD=password,
+        MLFLOW_FLASK_SERVER_SECRET_KEY=secrets.token_hex(16),
+    ) as url:
+        yield {"MLFLOW_TRACKING_URI": url, "MLFLOW_TRACKING_USERNAME": "admin", "MLFLOW_TRACKING_PASSWORD": password}
+
+
+def agent_command(python, config, tensorrt=None):
+    program = [python, ROOT / "tests/fake_nvidia.py", tensorrt] if tensorrt else [python.with_name("hmdnet")]
+    return [*program, "agent", "--config", config]

@@ -115,7 +115,7 @@ def test_the_base_install_runs_a_bundle_on_python_38(base_install, bundle_folder
 def test_every_device_module_imports_on_python_38(base_install):
     script = (
         "import importlib, importlib.util, pkgutil\n"
-        "for package in ('hmdnet.registry', 'hmdnet.runtime'):\n"
+        "for package in ('hmdnet.registry', 'hmdnet.runtime', 'hmdnet.edge'):\n"
         "    for module in pkgutil.iter_modules(importlib.import_module(package).__path__):\n"
         "        print(importlib.import_module(package + '.' + module.name).__name__)\n"
         "assert not importlib.util.find_spec('torch')"

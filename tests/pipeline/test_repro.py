@@ -3,10 +3,11 @@
 import json
 import re
 import shutil
+from contextlib import ExitStack
 
 import mlflow
 import pytest
-from helpers import detect, free_port, mlflow_server, run
+from helpers import agent_command, background, detect, free_port, mlflow_server, run, wait_for
 
 from hmdnet.pipeline.workspace import edit_params
 
@@ -100,7 +101,7 @@ def test_the_champion_gives_the_same_boxes_by_every_route(folder, picture):
         assert boxes("models:/hmdnet@champion", MLFLOW_TRACKING_URI=url) == expected
         assert boxes("models:/hmdnet/1", MLFLOW_TRACKING_URI=url) == expected
         assert (
-            "alias"
+            "is not in MLflow at"
             in run(
                 "hmdnet", "detect", picture, "--model", "models:/hmdnet@other", status=1, MLFLOW_TRACKING_URI=url
             ).stderr
@@ -116,12 +117,12 @@ def test_a_second_run_trains_and_registers_nothing(folder):
 def test_new_finetuning_params_rerun_from_there_and_the_cache_brings_the_old_back(first_run):
     folder, *_, first_pass = first_run
     client = client_of(folder)
-    edit_params(folder / "params.yaml", {"finetune": {"epochs": 1}, "promote": {"min_ap50": 100}})
+    edit_params(folder / "params.yaml", {"finetune": {"epochs": 1}, "gate": {"min_ap50": 100}})
     stages, output = repro(folder)
     assert stages == ["preflight", "finetune", "export", "benchmark", "promote", "report"]
-    assert re.search(r"version 2 .* REJECTED .* below the floor of 100\. Version 1 stays", output)
+    assert re.search(r"below the floor of 100[\s\S]*version 2 .* REJECTED .* Version 1 stays", output)
 
-    edit_params(folder / "params.yaml", {"finetune": {"epochs": 2}, "promote": {"min_ap50": 0}})
+    edit_params(folder / "params.yaml", {"finetune": {"epochs": 2}, "gate": {"min_ap50": 0}})
     assert repro(folder)[0] == ALWAYS
     assert last_pass(client).data.tags["run.finetune"] == first_pass.data.tags["run.finetune"]
     assert len(client.search_model_versions()) == 2
@@ -146,3 +147,30 @@ def test_a_failed_stage_says_why_and_is_marked_failed(workspace):
     (workspace / "data/raw/tiny/train/labels/synthetic-train-0003.txt").write_text("0 1 2")
     assert "synthetic-train-0003.txt line 1" in run("python", "stages/ingest.py", status=1).stderr
     assert last_pass(client_of(workspace)).info.status == "FAILED"
+
+
+def test_agents_on_python_38_serve_the_benchmark_and_then_pull_the_champion(
+    folder, site, device_python, picture, tmp_path
+):
+    folder = shutil.copytree(folder, tmp_path / "workspace")
+    pc, jetson, other_jetson = (site.enrol() for _ in range(3))
+    devices = {pc.config.name: "onnxruntime", jetson.config.name: "tensorrt"}
+    settings = {"devices": devices, "offline_seconds": 20}
+    edit_params(folder / "params.yaml", {"benchmark": settings, "promote": {"name": site.name}})
+    with ExitStack() as stack:
+        for device, tensorrt in ((pc, None), (jetson, "8.5.2.2"), (other_jetson, "8.5.2.2")):
+            stack.enter_context(background(*agent_command(device_python, device.file, tensorrt), log=tmp_path / "log"))
+        stages, output = repro(folder)
+        wait_for(lambda: all(device.versions() == ["1"] for device in (pc, jetson, other_jetson)))
+
+    assert stages == ["preflight", "benchmark", "promote", "report"]
+    assert f"{jetson.config.name}: tensorrt 8.5.2.2 on Xavier" in output
+    verdict = json.loads((folder / "build/verdict.json").read_text())["devices"]
+    assert pc.installed().precision == verdict[pc.config.name]["precision"]
+    measured = folder / "build/devices" / jetson.config.name / f"{verdict[jetson.config.name]['precision']}.plan"
+    assert (other_jetson.state / "current/engine.plan").read_bytes() == measured.read_bytes()
+    assert not (other_jetson.state / "timing.cache").exists()
+    assert sum(tag.startswith("engine.") for tag in site.ledger.holder("champion").tags) == 3
+    assert detect(
+        picture, "--model", pc.state / "current", "--score", 0.001, program=device_python.with_name("hmdnet")
+    )[0]["detections"]

@@ -11,6 +11,7 @@ from hmdnet import Detector, HmdnetError
 from hmdnet.export.packing import require_parity
 from hmdnet.models.inference import TorchBackend
 from hmdnet.runtime.checks import run_checks
+from hmdnet.runtime.runnable import Runnable
 
 
 def test_a_path_bytes_and_an_array_give_the_same_boxes(bundle_folder, picture):
@@ -51,13 +52,13 @@ def edit_manifest(**changes):
     ("damage", "cause"),
     [
         (lambda folder: (folder / "manifest.json").unlink(), "not a bundle"),
-        (lambda folder: (folder / "manifest.json").write_text("{"), "damaged"),
-        (lambda folder: (folder / "model.onnx").unlink(), "cannot read .*model.onnx"),
-        (lambda folder: (folder / "model.onnx").write_bytes(b"cut"), "model.onnx does not match its sha256"),
+        (lambda folder: (folder / "manifest.json").write_text("{"), "not valid JSON"),
+        (lambda folder: (folder / "fp32.onnx").unlink(), "cannot read .*fp32.onnx"),
+        (lambda folder: (folder / "fp32.onnx").write_bytes(b"cut"), "fp32.onnx does not match its sha256"),
         (edit_manifest(format_version=99), "newer hmdnet"),
         (edit_manifest(score_threshold=7), "score_threshold"),
         (edit_manifest(sha256={}), "must name an fp32 network"),
-        (edit_manifest(sha256={"../outside": "0"}), "not a plain file name"),
+        (edit_manifest(sha256={"../outside.jpg": "0" * 64}), "not the plain name"),
     ],
 )
 def test_a_damaged_bundle_is_refused(bundle_folder, tmp_path, damage, cause):
@@ -78,9 +79,9 @@ class Distorted:
 
 @pytest.mark.parametrize("fault", [{"shift": 4}, {"gain": 0.5}, {"gain": 50}, {"shift": np.nan}])
 def test_a_network_that_detects_wrongly_fails_both_checks(bundle, trained, store, fault):
-    detector = Detector.from_bundle(bundle)
+    detector = Detector.of(Runnable(bundle))
     wrong = Distorted(detector.backend, **fault)
-    with pytest.raises(HmdnetError, match="distorted misses"):
-        run_checks(bundle, replace(detector, backend=wrong))
+    with pytest.raises(HmdnetError, match="distorted in fp32 misses"):
+        run_checks(Runnable(bundle), replace(detector, backend=wrong))
     with pytest.raises(HmdnetError, match="differs from PyTorch"):
         require_parity(TorchBackend(trained.model, trained.input_wh), wrong, store.splits["val"].spread(2))

@@ -1,0 +1,122 @@
+"""Benchmark requests between the pipeline and an agent, through a real server."""
+
+import time
+
+import pytest
+from fleet_site import misplaced, variant
+from helpers import agent_command, background, run, wait_for
+from proxy import proxy_to
+
+from hmdnet import Detector, HmdnetError
+from hmdnet.data.scoring import score_detector
+from hmdnet.edge.bench import Bench
+from hmdnet.edge.fleet import device_experiment
+from hmdnet.pipeline.devices import benchmark
+from hmdnet.pipeline.params import Benchmark
+from hmdnet.pipeline.remote import Question
+from hmdnet.registry.current import open_server
+from hmdnet.registry.runs import search_runs
+from hmdnet.runtime.platforms import Platform
+from hmdnet.runtime.runnable import Runnable
+
+
+def ask(device, bundle, pack, backend="auto", offline=60, timeout=60):
+    return Question(open_server(), device.config.name, backend, bundle, pack, ["fp32"], offline, timeout)
+
+
+def requests_of(device):
+    server = open_server()
+    return search_runs(server, [device_experiment(server, device.config.name)], "tags.key != ''")
+
+
+@pytest.fixture
+def device(site):
+    device = site.enrol()
+    assert device.once()
+    return device
+
+
+def test_a_bench_measures_the_engines_own_accuracy_alarms_and_steps(bundle, pack, store, tmp_path):
+    bench = Bench(Platform.here(), tmp_path / "timings")
+    engine = bench.run(bundle, pack, ["int8"]).result.engines["int8"]
+    assert engine.ap50_95 == pytest.approx(
+        score_detector(Detector.of(Runnable(bundle, "int8")), store.splits["val"]).ap50_95
+    )
+    assert list(engine.step_ms) == ["decode", "preparation", "inference", "nms"]
+    assert 0 < engine.step_ms["inference"].p50 < engine.frame_ms.p50 <= engine.frame_ms.p95 <= engine.frame_ms.p99
+    assert engine.check_failure is None
+
+    jumpy = variant(misplaced(bundle), score_threshold=0.005, classes=(*store.classes[::-1],))
+    wrong = bench.run(jumpy, pack, ["fp32"]).result.engines["fp32"]
+    assert (
+        wrong.empty_pictures
+        == sum(not len(labels) for labels in pack.labels)
+        >= wrong.false_alarms
+        > engine.false_alarms
+    )
+    assert (wrong.ap50, wrong.ap50_any_class > 80, "misses" in wrong.check_failure) == (None, True, True)
+
+
+def test_asking_twice_is_harmless_and_each_file_is_fetched_once(site, bundle, pack, server):
+    with proxy_to(server["MLFLOW_TRACKING_URI"]) as proxy:
+        device = site.enrol(url=proxy.url)
+        device.once()
+        for asked in (bundle, bundle, variant(bundle)):
+            assert ask(device, asked, pack).answer() is None
+        assert device.once()
+    assert ask(device, bundle, pack).answer().result.platform == Platform.here()
+    assert [request.tags["state"] for request in requests_of(device)] == ["done", "done"]
+    assert sum("pack.zip" in path for path in proxy.seen) == 1
+
+
+@pytest.mark.parametrize("seen_before", [False, True])
+def test_an_offline_device_ends_the_stage_by_name(site, bundle, pack, seen_before):
+    device = site.enrol()
+    name = device.config.name
+    if seen_before:
+        device.once()
+    settings = Benchmark(devices={name: "auto"}, precisions=["fp32"], offline_seconds=0.5, timeout_minutes=9)
+    with pytest.raises(HmdnetError, match=rf"device {name}: it is offline: no heartbeat in 0.5 s.*retrains nothing"):
+        benchmark(bundle, pack, {name: ["fp32"]}, settings)
+    assert [request.tags["state"] for request in requests_of(device)] == ["failed"] * seen_before
+
+
+def test_a_device_that_is_slow_unknown_or_on_the_wrong_backend(device, bundle, pack):
+    with pytest.raises(HmdnetError, match=r"it runs onnxruntime, but .* must use tensorrt"):
+        ask(device, bundle, pack, backend="tensorrt").answer()
+    with pytest.raises(HmdnetError, match="no answer in"):
+        ask(device, bundle, pack, timeout=0).answer()
+    with pytest.raises(HmdnetError, match="stranger is not enrolled"):
+        Question(open_server(), "stranger", "auto", bundle, pack, ["fp32"], 1, 1).answer()
+
+
+def test_a_request_that_nobody_waits_for_any_more_is_not_served(device, bundle, pack):
+    ask(device, bundle, pack, timeout=0.3).answer()
+    time.sleep(2.5)  # the server's Date header has whole seconds
+    device.once()
+    assert "past its deadline" in requests_of(device)[0].tags["reason"]
+
+
+def test_a_devices_failure_is_told_and_asking_again_recovers(site, bundle, pack, server):
+    with proxy_to(server["MLFLOW_TRACKING_URI"]) as proxy:
+        device = site.enrol(url=proxy.url)
+        device.once()
+        proxy.faults["pack.zip"] = "corrupt"
+        (question := ask(device, bundle, pack)).answer()
+        device.once()
+        with pytest.raises(HmdnetError, match="it failed: the validation pack does not match"):
+            question.answer()
+        proxy.faults.clear()
+        (question := ask(device, bundle, pack)).answer()
+        device.once()
+        assert question.answer().result.engines["fp32"].ap50 > 80
+
+
+def test_an_agent_killed_while_measuring_says_so_on_its_return(device, bundle, pack, device_python, tmp_path):
+    question = Question(open_server(), device.config.name, "auto", bundle, pack, ["fp32", "fp16", "int8"], 60, 60)
+    question.answer()
+    with background(*agent_command(device_python, device.file), log=tmp_path / "log"):
+        wait_for(lambda: "measuring" in (tmp_path / "log").read_text())
+    run(*agent_command(device_python, device.file), "--once")
+    with pytest.raises(HmdnetError, match="it failed: the agent was stopped"):
+        question.answer()
