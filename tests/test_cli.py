@@ -12,6 +12,14 @@ from hmdnet import Detector
 from hmdnet.data.scoring import score_detector
 
 
+def write_video(path, pixels, frames):
+    video = cv2.VideoWriter(path, cv2.VideoWriter.fourcc(*"MJPG"), 5, pixels.shape[1::-1])
+    for _ in range(frames):
+        video.write(pixels)
+    video.release()
+    return path
+
+
 def test_help_loads_no_heavy_library():
     imported = run(
         sys.executable, "-X", "importtime", "-c", "from hmdnet.cli.main import main; main()", "--help"
@@ -23,10 +31,7 @@ def test_help_loads_no_heavy_library():
 def test_detect_prints_a_line_a_frame_in_the_sources_pixels(bundle_folder, picture, tmp_path):
     pixels = cv2.imread(picture)
     cv2.imwrite(tmp_path / '危险 "large".jpg', cv2.resize(pixels, None, fx=4, fy=4))
-    video = cv2.VideoWriter(tmp_path / "clip.avi", cv2.VideoWriter.fourcc(*"MJPG"), 5, (640, 360))
-    for _ in range(2):
-        video.write(pixels)
-    video.release()
+    write_video(tmp_path / "clip.avi", pixels, 2)
 
     plain, *others = detect(picture, tmp_path, "--model", bundle_folder)
     assert plain == {"source": str(picture), "frame": 0, "detections": Detector.load(bundle_folder)(picture).to_json()}
@@ -42,9 +47,27 @@ def test_detect_prints_a_line_a_frame_in_the_sources_pixels(bundle_folder, pictu
 
 def test_a_bad_file_is_named_and_the_others_are_still_done(bundle_folder, tmp_path):
     write_files(tmp_path, {"a.jpg": "text", "b.mp4": "text", "c.jpg": (64, 64)})
-    result = run("hmdnet", "detect", tmp_path, "--model", bundle_folder, status=1)
-    assert re.findall(r"error: .*/(\w\.\w+):", result.stderr) == ["a.jpg", "b.mp4"]
+    result = run("hmdnet", "detect", tmp_path / "z.jpg", tmp_path, "--model", bundle_folder, status=1)
+    assert re.findall(r"error: .*/(\w\.\w+):", result.stderr) == ["z.jpg", "a.jpg", "b.mp4"]
     assert "c.jpg" in result.stdout
+
+
+def test_a_video_that_is_cut_short_says_so(bundle_folder, picture, tmp_path):
+    clip = write_video(tmp_path / "clip.avi", cv2.imread(picture), 20)
+    clip.write_bytes(clip.read_bytes()[: clip.stat().st_size // 2])
+    assert "of about 20 frames" in run("hmdnet", "detect", clip, "--model", bundle_folder, status=1).stderr
+
+
+def test_drawings_inside_the_source_are_not_detected_again(bundle_folder, picture, tmp_path):
+    shutil.copy(picture, tmp_path)
+    assert [len(detect(".", "--model", bundle_folder, "--draw", "drawn", cwd=tmp_path)) for _ in range(2)] == [1, 1]
+
+
+def test_a_dataset_that_cannot_be_trained_on_is_told_before_it_is_copied(tmp_path):
+    write_files(tmp_path / "set", {"a.jpg": (8, 8), "a.txt": "", "classes.txt": "marker"})
+    assert "cannot be trained on" in run("hmdnet", "check", "set", cwd=tmp_path).stdout
+    assert "cannot be trained on" in run("hmdnet", "init", "new", "--data", "set", cwd=tmp_path, status=1).stderr
+    assert not (tmp_path / "new").exists()
 
 
 def test_drawing_never_overwrites_a_picture(bundle_folder, picture, tmp_path):
@@ -94,7 +117,8 @@ def test_init_makes_a_committed_workspace_even_for_a_user_unknown_to_git(tmp_pat
     [
         (["."], "not an empty folder"),
         (["new", "--preset", "x"], "Choose from"),
-        (["new", "--data", "."], "no pictures"),
+        (["new", "--data", "."], "inside the dataset"),
+        (["new", "--data", "absent"], "no such folder"),
     ],
 )
 def test_a_refused_init_touches_nothing(tmp_path, arguments, message):

@@ -50,7 +50,6 @@ def voc_xml(size=(128, 96), box=BOX):
         ("0, 0.25, 0.25, 0.25, 0.25", [BOX]),
         ("0 0,25 0,25 0,25 0,25", [BOX]),
         ("0.0 0.25 0.25 0.25 0.25", [BOX]),
-        ("0 0.125 0.25 0.25 0.125 0.375 0.25 0.25 0.375", [BOX]),
     ],
 )
 def test_yolo_lines(tmp_path, text, expected):
@@ -78,6 +77,7 @@ def test_bad_yolo_lines_name_file_line_and_cause(tmp_path, text, cause):
     ("xml", "expected", "note"),
     [
         (voc_xml(), [BOX], None),
+        (voc_xml().replace("<object>", "<all><object>").replace("</object>", "</object></all>"), [BOX], None),
         (voc_xml(size=(0, 0)), [BOX], None),
         (voc_xml(size=(256, 192), box=("marker", 32, 24, 96, 72)), [BOX], "scaled"),
         (voc_xml(size=(500, 500)), [BOX], "records 500x500"),
@@ -110,6 +110,8 @@ def test_voc_boxes_drawn_on_the_stored_pixels_turn_with_them(tmp_path, orientati
         ({"a.jpg": (8, 8), "a.txt": LINE}, "classes have no names"),
         ({"a.jpg": (8, 8), "a.txt": LINE, "a.xml": voc_xml()}, "both YOLO and VOC"),
         ({"a.jpg": (8, 8), "a.png": (8, 8), "a.xml": voc_xml()}, "cannot tell which"),
+        ({"a.jpg": (8, 8), "a.xml": voc_xml(box=("m", 0.1, 0.1, 0.4, 0.4))}, "looks like fractions"),
+        ({"a.jpg": (8, 8), "a.txt": LINE, "data.yaml": "names: {0: , 1: b}"}, "class 0 has no name in .*data.yaml"),
         ({"a.jpg": (8, 8), "a.xml": voc_xml()[:-5]}, "a.xml: not valid XML"),
         ({"a.jpg": (8, 8), "a.xml": voc_xml().replace("xmin", "left")}, "a.xml line 1: .*no <bndbox/xmin>"),
         ({"a.jpg": (8, 8), "a.txt": LINE, "data.yaml": "names: [a"}, "data.yaml line 1: not valid YAML"),
@@ -121,11 +123,25 @@ def test_unreadable_datasets_say_why(tmp_path, files, cause):
         read_dataset(write_files(tmp_path, files))
 
 
+def test_longer_lines_are_polygons_and_said_to_be_unless_they_are_keypoints(tmp_path):
+    dataset = read_dataset(yolo(tmp_path, "0 0.125 0.25 0.25 0.125 0.375 0.25 0.25 0.375"))
+    assert (boxes(dataset), "a.txt line 1; read as polygons" in dataset.notes[0]) == ({"images/a.jpg": [BOX]}, True)
+    pose = yolo(tmp_path, "0 .25 .25 .25 .25 .9 .9 2 .1 .1 2", **{"data.yaml": "names: [marker]\nkpt_shape: [2, 3]"})
+    assert boxes(read_dataset(pose)) == {"images/a.jpg": [BOX]}
+
+
+def test_files_that_belong_to_other_tools_are_passed_over(tmp_path):
+    assert not read_dataset(yolo(tmp_path / "yolo", LINE, **{"empty.yaml": "", "cameras.yml": "- north"})).notes
+    files = {"JPEGImages/a.jpg": (128, 96), "SegmentationClass/a.png": (128, 96), "ImageSets/Main/train.txt": "a"}
+    dataset = read_dataset(write_files(tmp_path / "voc", {**files, "Annotations/a.xml": voc_xml()}))
+    assert boxes(dataset) == {"JPEGImages/a.jpg": [BOX]}
+
+
 def test_nothing_is_left_out_silently(tmp_path):
-    others = {"images/bare.jpg": (8, 8), "images/text.jpg": "text", "labels/orphan.txt": LINE}
+    others = {"images/bare.jpg": (8, 8), "images/text.jpg": "text", "labels/orphan.txt": LINE, "images/phone.heic": ""}
     dataset = read_dataset(yolo(tmp_path, LINE * 2, **others))
     assert boxes(dataset) == {"images/a.jpg": [BOX], "images/bare.jpg": []}
-    for name in ("bare.jpg", "text.jpg", "orphan.txt", "a.txt line 2"):
+    for name in ("bare.jpg", "text.jpg", "orphan.txt", "phone.heic", "a.txt line 2"):
         assert name in "".join(dataset.notes)
 
 

@@ -27,6 +27,11 @@ def labelled(folder, names, **others):
         (["train/a", "Valid/b", "test/c"], {}),
         (["x/a", "y/b", "z/c"], {"data.yaml": "names: [m]\ntrain: ../x\nval: C:\\old\\y\ntest: [z]"}),
         (["x/a", "y/b", "z/c"], {"data.yaml": "names: [m]\npath: /gone/set\ntrain: x\nval: y\ntest: z"}),
+        (
+            ["images/train/a", "images/valid/b", "images/test/c"],
+            {"data.yaml": "names: [m]\ntrain: ../train/images\nval: ../valid/images"},
+        ),
+        (["train/a", "valid/b", "test/c"], {"data.yaml": "names: [m]\ntrain: trian\nval: valid"}),
         (["a", "b", "c"], {"Main/trainval.txt": "a\nb", "Main/val.txt": "b\r\n", "Main/test.txt": "c"}),
         (["x/a", "y/a", "z/a"], {"train.txt": "/old/x/a.jpg", "valid.txt": "./y/a.jpg", "test.txt": "z\\a.JPG"}),
     ],
@@ -42,6 +47,12 @@ def test_validation_that_is_the_training_set_is_not_believed(tmp_path):
     dataset = read_dataset(labelled(tmp_path, ["x/a"], **{"data.yaml": "names: [m]\ntrain: x\nval: x"}))
     assert [sample.split for sample in dataset.samples] == ["train"]
     assert "both train and val" in dataset.notes[0]
+
+
+def test_validation_that_doubles_as_the_test_set_stays_validation(tmp_path):
+    dataset = read_dataset(labelled(tmp_path, ["x/a", "y/b"], **{"data.yaml": "names: [m]\ntrain: x\nval: y\ntest: y"}))
+    assert [sample.split for sample in dataset.samples] == ["train", "val"]
+    assert "both val and test" in dataset.notes[0]
 
 
 def split_of(names, given=lambda name: None):
@@ -95,7 +106,7 @@ def test_a_damaged_picture_is_reported_and_shifts_no_other(tmp_path):
 
 def test_a_split_without_boxes_stops_ingest(tmp_path):
     folder = labelled(tmp_path / "set", ["train/a", "val/b"], **{"val/b.txt": ""})
-    with pytest.raises(HmdnetError, match="the val split has 1 usable pictures and no box"):
+    with pytest.raises(HmdnetError, match="its val split has 1 usable pictures and no box"):
         write_store(read_dataset(folder), 64, tmp_path / "store")
 
 

@@ -27,6 +27,7 @@ from hmdnet.text import read_yaml
         ("[fp32, fp16, int8]", "[int8]", "benchmark.precisions must name"),
         ("optional_devices: []", "optional_devices: [orin]", "names orin, which is not in benchmark.devices"),
         ("optional_devices: []", "optional_devices: [local]", "would let any model pass"),
+        ("min_ap50: 90", "min_ap50: 0.9", "gate.min_ap50 is 0.9, but AP50 runs to 100. Write 90."),
         ("device: auto", "device: gpu", "training.device is 'gpu', but it should be 'auto', 'cpu' or 'cuda'"),
         ("seed: 0", "seed: 0\n  seed: 1", 'duplicate key "seed"'),
     ],

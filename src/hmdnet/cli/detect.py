@@ -5,12 +5,14 @@ from __future__ import annotations
 import json
 import os
 import sys
+from functools import partial
 from pathlib import Path
 
 from hmdnet.errors import HmdnetError, print_error
+from hmdnet.runtime.ahead import run_ahead
 from hmdnet.runtime.detector import Detector
 from hmdnet.runtime.drawing import draw, save_new
-from hmdnet.runtime.frames import is_video, media_files, read_frames
+from hmdnet.runtime.frames import is_video, media_files, open_frames
 from hmdnet.runtime.pictures import read_picture
 from hmdnet.runtime.runnable import Runnable
 
@@ -18,16 +20,23 @@ from hmdnet.runtime.runnable import Runnable
 def run(sources: list[Path], model: str, score: float | None, draw_folder: Path | None) -> int:
     """Returns the exit status: 1 if any file could not be read. The others are still done."""
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # quiet: a damaged video gets our own message
-    files = [file for source in sources for file in media_files(source)]
+    if draw_folder and draw_folder.is_file():
+        raise HmdnetError(f"{draw_folder}: is a file, but --draw takes a folder")
     runnable = Runnable.load(model)
     detector = Detector.of(runnable)
     if runnable.bundle.manifest.synthetic:
         print("note: this model was trained on synthetic pictures, and is not for real roads", file=sys.stderr)
 
-    status = 0
-    for file in files:
+    status, files = 0, []
+    for source in sources:
         try:
-            for frame in read_frames(file, detector.backend.input_wh):
+            files += media_files(source, without=draw_folder)
+        except (HmdnetError, OSError) as error:
+            print_error(error)
+            status = 1
+    for file, job in run_ahead(partial(open_frames, fit_wh=detector.backend.input_wh), files):
+        try:
+            for frame in job.result():
                 found = detector(frame.picture, score)
                 print(
                     json.dumps({"source": str(file), "frame": frame.number, "detections": found.to_json()}), flush=True

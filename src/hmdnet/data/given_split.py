@@ -1,6 +1,6 @@
 """The split that a dataset states for itself: in its data.yaml, in list files, or by its folders' names."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path, PurePosixPath
 
 from hmdnet.data.dataset import SplitName
@@ -8,9 +8,8 @@ from hmdnet.errors import HmdnetError
 from hmdnet.runtime.pictures import is_picture
 from hmdnet.text import read_text, read_yaml
 
-# A picture named twice goes to the later entry, so `val` claims its share of `trainval`.
+# A picture named twice goes to the earlier entry.
 _SPELLINGS: dict[str, SplitName] = {
-    "trainval": "train",
     "train": "train",
     "training": "train",
     "val": "val",
@@ -18,6 +17,7 @@ _SPELLINGS: dict[str, SplitName] = {
     "validation": "val",
     "test": "test",
     "testing": "test",
+    "trainval": "train",
 }
 
 
@@ -29,17 +29,25 @@ def given_split(
     root: Path, files: list[Path], pictures: list[Path], config: Path | None, notes: list[str]
 ) -> dict[Path, SplitName]:
     """Each picture's split, as far as the dataset says."""
+    by_folder = _from_folders(root, pictures)
     named = _from_config(config, pictures, notes) if config else {}
-    named = named or _from_lists(files, pictures, notes) or _from_folders(root, pictures)
+    if named:
+        # A split that the file leaves out, or names by a wrong path, may still have its folder.
+        stated = {_SPELLINGS[spelling] for spelling in named}
+        for spelling in sorted(by_folder):
+            if _SPELLINGS[spelling] not in stated:
+                notes.append(
+                    f"{config}: gives no usable {_SPELLINGS[spelling]} split; took the folder named {spelling}"
+                )
+                named[spelling] = by_folder[spelling]
+    named = named or _from_lists(files, pictures, notes) or by_folder
 
     split: dict[Path, SplitName] = {}
-    trained_on = set(named.get("train", ()))
     for spelling, name in _SPELLINGS.items():
-        members = named.get(spelling, [])
-        held_out = [picture for picture in members if name == "train" or picture not in trained_on]
-        if len(held_out) < len(members):
-            notes.append(f"{len(members) - len(held_out)} pictures are in both train and {name}; kept in train only")
-        split.update(dict.fromkeys(held_out, name))
+        earlier = Counter(split.setdefault(picture, name) for picture in named.get(spelling, []))
+        for other, count in earlier.items():
+            if other != name and spelling != "trainval":
+                notes.append(f"{count} pictures are in both {other} and {name}; kept in {other} only")
     return split
 
 
@@ -49,7 +57,7 @@ def _from_config(config: Path, pictures: list[Path], notes: list[str]) -> dict[s
     for spelling in _SPELLINGS:
         entries = settings.get(spelling) or []
         for entry in entries if isinstance(entries, list) else [entries]:
-            path = _locate(config.parent, f"{settings.get('path') or '.'}/{entry}")
+            path = _locate(config.parent, str(settings.get("path") or "."), str(entry))
             if path is None:
                 notes.append(f"{config}: `{spelling}` names {entry}, which is not in the dataset")
             elif path.is_dir():
@@ -81,10 +89,13 @@ def _parts(written: str) -> list[str]:
     return [part for part in PurePosixPath(written.replace("\\", "/")).parts if part not in ("/", "..")]
 
 
-def _locate(folder: Path, written: str) -> Path | None:
+def _locate(folder: Path, base: str, entry: str) -> Path | None:
     """Paths in a data.yaml are often from another machine: take the longest ending that exists here."""
-    parts = _parts(written)
-    endings = (folder.joinpath(*parts[start:]) for start in range(len(parts) or 1))
+    own = _parts(entry)
+    parts = _parts(base) + own
+    # `images` alone does not stand for `train/images`, as it may hold every split.
+    shortest = 2 if len(own) > 1 and own[-1].lower() == "images" else 1
+    endings = (folder.joinpath(*parts[start:]) for start in range(max(len(parts) - shortest, 0) + 1))
     return next((path for path in endings if path.exists()), None)
 
 

@@ -1,6 +1,5 @@
 """Reading a labelled folder, in any format we know."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -17,14 +16,18 @@ from hmdnet.runtime.pictures import Header, is_picture, list_files, read_header
 
 Format = Literal["auto", "yolo", "voc"]
 _SUFFIXES: dict[Format, str] = {"yolo": ".txt", "voc": ".xml"}
+_MASK_FOLDERS = ("SegmentationClass", "SegmentationObject")  # VOC's, whose files are labels and not pictures
+_UNREADABLE = (".heic", ".heif", ".avif", ".gif", ".dng")
 
 
 def read_dataset(root: Path, label_format: Format = "auto") -> Dataset:
     """Read every label and every picture's header. No pixel is decoded and no file is changed."""
     if not root.is_dir():
-        raise HmdnetError(f"{root}: {'not a folder' if root.exists() else 'no such folder'}")
+        raise HmdnetError(
+            f"{root}: {'not a folder. Give the top folder of the dataset.' if root.exists() else 'no such folder'}"
+        )
     files = list_files(root)
-    pictures = list(filter(is_picture, files))
+    pictures = [file for file in files if is_picture(file) and file.parent.name not in _MASK_FOLDERS]
     if not pictures:
         raise HmdnetError(f"{root}: holds no pictures")
     if label_format == "auto":
@@ -36,11 +39,10 @@ def read_dataset(root: Path, label_format: Format = "auto") -> Dataset:
 
     paired = set(pairs.values())
     notes = [f"{file}: has no picture; left out" for file in label_files if file not in paired and _is_label(file)]
+    notes += [f"{file}: convert it to JPEG or PNG; left out" for file in files if file.suffix.lower() in _UNREADABLE]
     config = yolo.find_config(files) if label_format == "yolo" else None
-    names = yolo.read_classes(root, files, config) if label_format == "yolo" else {}
-    read_boxes: Callable[[Path, Header], list[Box]] = (
-        partial(yolo.read_boxes, classes=names) if label_format == "yolo" else partial(voc.read_boxes, notes=notes)
-    )
+    yolo_reader = yolo.YoloReader.of(root, files, config) if label_format == "yolo" else None
+    read_boxes = yolo_reader.read_boxes if yolo_reader else partial(voc.read_boxes, notes=notes)
     split = given_split(root, [file for file in files if file not in paired], pictures, config, notes)
 
     read: list[tuple[Path, Header, list[Box]]] = []
@@ -58,7 +60,10 @@ def read_dataset(root: Path, label_format: Format = "auto") -> Dataset:
         boxes = read_boxes(pairs[picture], header) if picture in pairs else []
         read.append((picture, header, _repair(boxes, header.upright_wh, notes)))
 
-    classes = tuple(dict.fromkeys(names.values() or sorted({box.label for *_, boxes in read for box in boxes})))
+    if yolo_reader and (polygons := yolo_reader.polygons):
+        notes.append(f"{len(polygons)} lines have more than a box's numbers, such as {polygons[0]}; read as polygons")
+    names = yolo_reader.classes.values() if yolo_reader else sorted({box.label for *_, boxes in read for box in boxes})
+    classes = tuple(dict.fromkeys(names))
     samples = [
         Sample(
             picture.relative_to(root).as_posix(),
@@ -77,7 +82,8 @@ def _recognise(root: Path, files: list[Path], pictures: list[Path]) -> Format:
     formats = [name for name, suffix in _SUFFIXES.items() if suffix in suffixes]
     if not formats:
         raise HmdnetError(
-            f"{root}: found no labels. Each picture needs a file of the same name: .txt (YOLO) or .xml (VOC)."
+            f"{root}: found no labels. Give a folder that holds both the pictures and, "
+            "for each, a file of the same name: .txt (YOLO) or .xml (VOC)."
         )
     if len(formats) > 1:
         raise HmdnetError(

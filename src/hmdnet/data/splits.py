@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from hmdnet.data.dataset import Dataset, Sample, SplitName
+from hmdnet.errors import HmdnetError
 
 HELD_OUT_SHARE = 0.15  # for validation, and again for test
 
@@ -29,6 +30,16 @@ def complete_split(dataset: Dataset) -> Dataset:
         samples=[replace(sample, split=place(sample)) for sample in dataset.samples],
         notes=[*dataset.notes, f"no validation split is given, so {made} by file name"],
     )
+
+
+def require_trainable(dataset: Dataset) -> None:
+    for name in ("train", "val"):
+        samples = [sample for sample in dataset.samples if sample.split == name]
+        if not any(len(sample.labels) for sample in samples):
+            raise HmdnetError(
+                f"{dataset.root}: cannot be trained on, as its {name} split has {len(samples)} usable pictures and "
+                "no box. Add labelled pictures, or mend what `hmdnet check` lists as left out."
+            )
 
 
 def _lot(name: str) -> float:

@@ -16,6 +16,7 @@ import numpy as np
 
 from hmdnet.data.dataset import SPLITS, Dataset, Sample, SplitName
 from hmdnet.data.decoding import decode_samples
+from hmdnet.data.splits import require_trainable
 from hmdnet.errors import HmdnetError
 from hmdnet.runtime.detections import Labels
 from hmdnet.runtime.letterbox import Placement
@@ -78,7 +79,7 @@ def fit_input(samples: list[Sample], long_side: int) -> tuple[int, int]:
 
 def write_store(dataset: Dataset, long_side: int, folder: Path) -> Dataset:
     """Write a dataset whose samples all have a split. Returns it without the pictures that would not decode."""
-    _require_markers(dataset)
+    require_trainable(dataset)
     input_wh = fit_input(dataset.samples, long_side)
     folder.mkdir(parents=True, exist_ok=True)
     digest = hashlib.sha256()
@@ -91,7 +92,7 @@ def write_store(dataset: Dataset, long_side: int, folder: Path) -> Dataset:
             digest.update(pixels.data)
             stored.append(sample)
     dataset = replace(dataset, samples=stored)
-    _require_markers(dataset)
+    require_trainable(dataset)
 
     index = {
         "format_version": FORMAT_VERSION,
@@ -112,13 +113,3 @@ def _row(sample: Sample) -> dict[str, object]:
         "xyxy": sample.labels.xyxy.round(3).tolist(),
         "class_ids": sample.labels.class_ids.tolist(),
     }
-
-
-def _require_markers(dataset: Dataset) -> None:
-    for name in ("train", "val"):
-        samples = [sample for sample in dataset.samples if sample.split == name]
-        if not any(len(sample.labels) for sample in samples):
-            raise HmdnetError(
-                f"{dataset.root}: the {name} split has {len(samples)} usable pictures and no box. Add labelled "
-                "pictures, or sort them into folders named train and val. `hmdnet check` lists what was left out."
-            )

@@ -15,10 +15,15 @@ _EDGES = ("xmin", "ymin", "xmax", "ymax")
 def read_boxes(file: Path, header: Header, notes: list[str]) -> list[Box]:
     annotation = _parse(file)
     boxes = []
-    for element in annotation.iterfind("object"):
+    for element in annotation.iter("object"):
         place = f"{file} line {element.sourceline}"
         label = _text(element, "name", place)
         left, top, right, bottom = (parse_number(_text(element, f"bndbox/{edge}", place), place) for edge in _EDGES)
+        if max(left, top, right, bottom) <= 1 and any(edge % 1 for edge in (left, top, right, bottom)):
+            raise HmdnetError(
+                f"{place}: {left:g} {top:g} {right:g} {bottom:g} looks like fractions, but VOC boxes are in pixels. "
+                f"Multiply by {header.upright_wh[0]}x{header.upright_wh[1]}."
+            )
         boxes.append(Box(label, (left, top, right, bottom), place))
 
     width, height = (

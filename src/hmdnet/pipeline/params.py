@@ -94,6 +94,12 @@ class Gate(_Section):
     max_loss_to_champion: Points
     optional_devices: list[Name]
 
+    @model_validator(mode="after")
+    def _floor_is_in_points(self) -> Gate:
+        if 0 < self.min_ap50 < 1:
+            raise ValueError(f"min_ap50 is {self.min_ap50:g}, but AP50 runs to 100. Write {100 * self.min_ap50:g}.")
+        return self
+
     def p95_limit(self, device: str) -> float:
         return self.max_p95_ms_on.get(device, self.max_p95_ms)
 
@@ -131,6 +137,16 @@ class Params(_Section):
             raise HmdnetError("\n".join(f"{path}: {fault}" for fault in _explain(error))) from None
 
 
+# Where pydantic's own wording speaks of Python.
+_WANTED = {
+    "model_type": "it should hold indented settings",
+    "path_type": "it should be a path",
+    "dict_type": "it should hold `name: value` pairs",
+    "string_pattern_mismatch": "a name has at most 64 letters, digits, `_`, `.` and `-`",
+    "too_short": "it should name at least one",
+}
+
+
 def _explain(error: ValidationError) -> list[str]:
     faults = {".".join(map(str, fault["loc"])): fault for fault in error.errors()}
     missing = [key for key, fault in faults.items() if fault["type"] == "missing"]
@@ -144,12 +160,6 @@ def _explain(error: ValidationError) -> list[str]:
             lines.append(f"{key + '.' if key else ''}{fault['ctx']['error']}")
         elif fault["type"] != "missing":
             value = "empty" if fault["input"] is None else repr(fault["input"])
-            wanted = {
-                "model_type": "it should hold indented settings",
-                "path_type": "it should be a path",
-                "dict_type": "it should hold `name: value` pairs, or be {}",
-                "string_pattern_mismatch": "a name has at most 64 letters, digits, `_`, `.` and `-`",
-                "too_short": "it should name at least one",
-            }
-            lines.append(f"{key} is {value}, but {wanted.get(fault['type'], 'it ' + fault['msg'].partition(' ')[2])}")
+            wanted = _WANTED.get(fault["type"]) or "it " + fault["msg"].partition(" ")[2].partition(", unable")[0]
+            lines.append(f"{key} is {value}, but {wanted}")
     return lines + [f"{key} is missing" for key in missing]

@@ -17,6 +17,7 @@ from mlflow.exceptions import MlflowException
 
 from hmdnet.errors import HmdnetError
 from hmdnet.pipeline import paths
+from hmdnet.pipeline.relocation import artifact_folder, relocate
 from hmdnet.registry.address import SQLITE, tracking_uri, without_credentials
 
 
@@ -48,16 +49,14 @@ class Run:
 
     @contextmanager
     def running(self) -> Iterator[Run]:
-        status = "FAILED"
+        self.client.update_run(self.id, status="RUNNING")
         try:
-            self.client.update_run(self.id, status="RUNNING")
             yield self
-            status = "FINISHED"
-        except KeyboardInterrupt:
-            status = "KILLED"
+        except BaseException as error:
+            with suppress(MlflowException):  # which would hide the first error
+                self.client.set_terminated(self.id, "KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")
             raise
-        finally:
-            self.client.set_terminated(self.id, status)
+        self.client.set_terminated(self.id, "FINISHED")
 
     def child(self, name: str) -> Run:
         experiment = self.client.get_run(self.id).info.experiment_id
@@ -74,7 +73,10 @@ def connect() -> Iterator[MlflowClient]:
     logging.getLogger("mlflow").setLevel(logging.WARNING)
     uri = tracking_uri()
     try:
-        yield MlflowClient(uri, uri)
+        client = MlflowClient(uri, uri)
+        if uri.startswith(SQLITE):
+            relocate(Path(uri.removeprefix(SQLITE)))
+        yield client
     except MlflowException as error:
         raise HmdnetError(without_credentials(f"MLflow at {uri}: {error.message}")) from None
 
@@ -111,5 +113,5 @@ def _experiment(client: MlflowClient, name: str) -> str:
         return str(experiment.experiment_id)
     # MLflow would put local artifacts under the current folder, which `dvc exp run --temp` deletes afterwards.
     uri = client.tracking_uri
-    local = Path(uri.removeprefix(SQLITE)).resolve().with_name("mlruns") / name
+    local = artifact_folder(Path(uri.removeprefix(SQLITE)), name)
     return str(client.create_experiment(name, local.as_uri() if uri.startswith(SQLITE) else None))

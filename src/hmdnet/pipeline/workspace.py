@@ -11,6 +11,8 @@ from ruamel.yaml import YAML
 
 import hmdnet
 from hmdnet.data.reader import Format, read_dataset
+from hmdnet.data.splits import complete_split, require_trainable
+from hmdnet.data.summary import summarise
 from hmdnet.errors import HmdnetError
 from hmdnet.pipeline import paths
 from hmdnet.runtime.pictures import list_files
@@ -35,7 +37,13 @@ def create_workspace(folder: Path, data: Path | None, preset: str | None, label_
     changes["data"]["format"] = label_format
     data_files = []
     if data:
-        read_dataset(data, label_format)
+        if folder.resolve().is_relative_to(data.resolve()):
+            raise HmdnetError(
+                f"{folder}: lies inside the dataset, which would then hold a copy of itself. Go beside it."
+            )
+        dataset = complete_split(read_dataset(data, label_format))
+        print(summarise(dataset, most_notes=10), end="\n\n")
+        require_trainable(dataset)
         data_files = list_files(data)
         name = re.sub(r"[^A-Za-z0-9_-]+", "-", data.resolve().name).strip("-") or "dataset"
         changes["data"]["source"] = str(paths.RAW_DATA / name)

@@ -15,6 +15,7 @@ CANARY = "canary"
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"  # of models and devices: safe in a URI, a filter and a file name
 BUNDLE_TAG = "bundle.sha256"
 BUNDLE_FOLDER = "bundle"  # inside a model version's artifacts
+LOCAL_ARTIFACTS = "mlruns"  # beside a local database
 SQLITE = "sqlite:///"
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import unquote, urlparse
 
 from hmdnet.errors import HmdnetError
-from hmdnet.registry.address import ModelUri, Version
+from hmdnet.registry.address import LOCAL_ARTIFACTS, ModelUri, Version
 
 _OF_VERSION = "WHERE name = ? AND version = ?"
 
@@ -44,7 +44,9 @@ class Database:
             location = unquote(urlparse(location).path)
         if not Path(location).is_absolute():
             raise HmdnetError(f"{version} is kept by a server. Set MLFLOW_TRACKING_URI to its address.")
-        return Path(location, path).read_bytes()
+        # The path is from before any move of the workspace, and the files move with it.
+        beside = self._path.with_name(LOCAL_ARTIFACTS) / location.rpartition(f"/{LOCAL_ARTIFACTS}/")[2]
+        return Path(beside if beside.is_dir() else location, path).read_bytes()
 
     def _rows(self, query: str, *values: object) -> list[Any]:
         try:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import itertools
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Iterator
+from typing import Iterable, Iterator
 
 import cv2
 
@@ -13,11 +12,11 @@ from hmdnet.errors import HmdnetError
 from hmdnet.runtime.pictures import Picture, is_picture, list_files, read_picture
 
 VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".ts", ".h264"})
+_WHOLE_SHARE = 0.95
 
 
 @dataclass(frozen=True)
 class Frame:
-    path: Path
     number: int  # from 0; a picture is frame 0
     picture: Picture
 
@@ -26,28 +25,39 @@ def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES
 
 
-def media_files(source: Path) -> list[Path]:
-    if not source.exists():
-        raise HmdnetError(f"{source}: no such file or folder")
-    files = [file for file in list_files(source) if is_picture(file) or is_video(file)] if source.is_dir() else [source]
+def media_files(source: Path, without: Path | None = None) -> list[Path]:
+    """A file stands for itself, even a missing one. `without` is a folder to pass over if it lies in the source."""
+    if not source.is_dir():
+        return [source]
+    files = [file for file in list_files(source) if is_picture(file) or is_video(file)]
+    if without and source.resolve() in without.resolve().parents:
+        skipped = source / without.resolve().relative_to(source.resolve())
+        files = [file for file in files if skipped not in file.parents]
     if not files:
         raise HmdnetError(f"{source}: holds no pictures or videos")
     return files
 
 
-def read_frames(path: Path, fit_wh: tuple[int, int] | None) -> Iterator[Frame]:
-    if not is_video(path):
-        yield Frame(path, 0, read_picture(path, fit_wh))
-        return
+def open_frames(path: Path, fit_wh: tuple[int, int]) -> Iterable[Frame]:
+    """A picture is decoded now, and a video's frames as they are asked for."""
+    return _video_frames(path) if is_video(path) else [Frame(0, read_picture(path, fit_wh))]
+
+
+def _video_frames(path: Path) -> Iterator[Frame]:
     # With an absolute path, FFmpeg cannot take the start of a name such as `cam:1.mp4` for a protocol.
     video = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
     try:
-        for number in itertools.count():
-            decoded, pixels = video.read()
-            if not decoded and number == 0:
-                raise HmdnetError(f"{path}: the video is damaged, or in a format that cannot be decoded")
-            if not decoded:
-                return
-            yield Frame(path, number, Picture.from_array(pixels))
+        frames, seconds = 0, 0.0
+        while (read := video.read())[0]:
+            seconds = video.get(cv2.CAP_PROP_POS_MSEC) / 1000
+            yield Frame(frames, Picture.from_array(read[1]))
+            frames += 1
+        promised, rate = video.get(cv2.CAP_PROP_FRAME_COUNT), video.get(cv2.CAP_PROP_FPS)
     finally:
         video.release()
+    if not frames:
+        cause = "the video is damaged, or in a format that cannot be decoded" if path.exists() else "no such file"
+        raise HmdnetError(f"{path}: {cause}")
+    # Some containers only estimate their count, which is far off if the frame rate varies. So time must agree too.
+    if max(frames, seconds * rate + 1) < _WHOLE_SHARE * promised:
+        raise HmdnetError(f"{path}: the video is cut short, after {frames} of about {promised:.0f} frames")

@@ -14,7 +14,10 @@ def load_registered(model: str) -> Bundle:
     uri, registry = ModelUri.parse(model), open_registry()
     version = registry.resolve(uri)
     if version is None:
-        raise HmdnetError(f"{uri} is not in {registry}. The report of `dvc repro` names what it registered.")
+        raise HmdnetError(
+            f"{uri} is not in {registry}. A model is the champion only once it has passed the gate; "
+            "until then, use its folder, build/bundle."
+        )
     return read_version(registry, version)
 
 

@@ -1,0 +1,25 @@
+"""Working a few items ahead on other cores, for work that releases the GIL, as decoding does."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Callable, Iterable, Iterator, TypeVar
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+_MOST_WORKERS = 16  # each may hold a large picture
+
+
+def run_ahead(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[tuple[_Item, Future[_Result]]]:
+    """Each item with its job, in order. Only a few jobs exist at a time, however many items there are."""
+    workers = min(os.cpu_count() or 1, _MOST_WORKERS)
+    jobs: deque[tuple[_Item, Future[_Result]]] = deque()
+    with ThreadPoolExecutor(workers) as pool:
+        for item in items:
+            jobs.append((item, pool.submit(work, item)))
+            if len(jobs) > 2 * workers:
+                yield jobs.popleft()
+        yield from jobs
