@@ -6,6 +6,7 @@ python die_at_step.py N FOLDER ARGUMENTS...
 import os
 import signal
 import sys
+from pathlib import Path
 
 from hmdnet.cli.main import main
 
@@ -14,6 +15,8 @@ steps_left, folder = int(sys.argv.pop(1)), sys.argv.pop(1)
 
 def count(event, arguments):
     global steps_left  # noqa: PLW0603
+    if event == "os.mkdir" and Path(arguments[0]).exists():
+        return
     writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
     if (writes or event in ("os.rename", "os.symlink", "os.mkdir", "shutil.rmtree", "os.rmdir")) and folder in str(
         arguments

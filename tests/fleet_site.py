@@ -53,7 +53,7 @@ class Device:
 
     def once(self):
         """A fresh start of the agent, in this process."""
-        return Agent(self.config).run(once=True)
+        return Agent(self.config).run_once()
 
     def installed(self, link="current"):
         return read_record(self.state / link) if (self.state / link).exists() else None

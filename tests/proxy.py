@@ -13,7 +13,12 @@ class Handler(BaseHTTPRequestHandler):
         proxy, path = self.server, unquote(self.path)
         proxy.seen.append(path)
         fault = next((fault for part, fault in proxy.faults.items() if part in path), None)
-        if fault == "down":
+        if fault == "stall":
+            self.rfile.read()  # until the client goes away
+        if fault in ("down", "stall"):
+            return
+        if fault == "bad gateway":
+            self.send_error(502)
             return
         authorization = proxy.tokens.get(self.headers["Authorization"], self.headers["Authorization"])
         if (authorization or "").startswith("Bearer"):

@@ -1,6 +1,7 @@
 """Benchmark requests between the pipeline and an agent, through a real server."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from fleet_site import misplaced, variant
@@ -9,6 +10,7 @@ from proxy import proxy_to
 
 from hmdnet import Detector, HmdnetError
 from hmdnet.data.scoring import score_detector
+from hmdnet.edge import jobs
 from hmdnet.edge.bench import Bench
 from hmdnet.edge.fleet import device_experiment
 from hmdnet.pipeline.devices import benchmark
@@ -120,3 +122,36 @@ def test_an_agent_killed_while_measuring_says_so_on_its_return(device, bundle, p
     run(*agent_command(device_python, device.file), "--once")
     with pytest.raises(HmdnetError, match="it failed: the agent was stopped"):
         question.answer()
+
+
+def test_a_request_that_was_already_lost_is_made_anew(device, bundle, pack):
+    ask(device, bundle, pack).answer()
+    requests_of(device)[0].log({"state": "claimed"})
+    question = ask(device, bundle, pack)
+    for _ in range(3):
+        assert question.answer() is None
+        device.once()
+    assert question.answer()
+
+
+def test_a_short_outage_costs_no_measurement_and_a_second_benchmark_measures_again(
+    site, bundle, pack, server, monkeypatch
+):
+    monkeypatch.setattr(jobs, "RETRY_SECONDS", 0.1)
+    with proxy_to(server["MLFLOW_TRACKING_URI"]) as proxy, ThreadPoolExecutor() as pool:
+        device = site.enrol(url=proxy.url)
+        device.once()
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", proxy.url)
+        name = device.config.name
+        settings = Benchmark(devices={name: "auto"}, precisions=["fp32"], offline_seconds=60, timeout_minutes=1)
+        for count in (1, 2):
+            proxy.seen.clear()
+            proxy.faults["result.json"] = "bad gateway"
+            stage = pool.submit(benchmark, bundle, pack, {name: ["fp32"]}, settings)
+            wait_for(lambda count=count: len(requests_of(device)) == count)
+            agent = pool.submit(device.once)
+            wait_for(lambda: any("result.json" in path for path in proxy.seen))
+            proxy.faults = {"": "bad gateway"}
+            time.sleep(1.5)
+            proxy.faults = {}
+            assert (agent.result(), list(stage.result())) == (True, [name])

@@ -9,7 +9,9 @@ import shutil
 import signal
 import ssl
 import subprocess
+import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 import trustme
@@ -19,7 +21,9 @@ from proxy import proxy_to
 
 from hmdnet import Detector
 from hmdnet.edge import disk, trials
+from hmdnet.edge.bench import Bench
 from hmdnet.edge.updater import Updater
+from hmdnet.runtime import files
 from hmdnet.runtime.checks import run_checks
 from hmdnet.runtime.platforms import Platform
 from hmdnet.runtime.runnable import Runnable
@@ -52,10 +56,10 @@ def downloads(proxy, name="get-artifact"):
     return sum(name in path for path in proxy.seen)
 
 
-def test_it_follows_its_alias_keeps_two_versions_and_goes_back_without_a_download(site, device, bundle, proxy):
+def test_it_follows_its_alias_keeps_two_versions_and_goes_back_without_a_download(site, device, bundle, proxy, caplog):
     canary = site.enrol(alias="canary")
     assert canary.once()
-    assert canary.versions() == []
+    assert "@canary names no version yet" in caplog.text
     site.publish(variant(bundle), "canary")
     assert (canary.once(), device.once()) == (True, True)
     assert (canary.versions(), device.versions(), downloads(proxy)) == (["2"], ["1"], 0)
@@ -242,6 +246,62 @@ def test_after_a_jetpack_upgrade_it_rebuilds_its_engine_without_the_server(site,
     assert_works(device)
 
 
+def test_a_proxys_outage_is_no_reason_to_build_an_engine(site, bundle, nvidia, proxy, tmp_path, caplog):
+    trt, _ = nvidia("10.3.0")
+    site.publish(bundle, platform=Platform.here(), engine=build_engine(bundle.network("fp32"), "fp32", tmp_path / "t"))
+    proxy.faults[".plan"] = "bad gateway"
+    assert not site.enrol(url=proxy.url).once()
+    assert (len(trt.builds), "answered 502 Bad Gateway" in caplog.text) == (1, True)
+
+
+def test_a_rebuild_that_kills_the_agent_is_given_up(site, bundle, nvidia, monkeypatch):
+    nvidia("8.5.2.2")
+    site.publish(bundle)
+    device = site.enrol()
+    assert device.once()
+    nvidia("10.3.0")
+    site.publish(variant(bundle))
+    with monkeypatch.context() as patch:
+        patch.setattr(Bench, "build", lambda *_: sys.exit())
+        for _ in range(trials.MAX_ATTEMPTS):
+            with pytest.raises(SystemExit):
+                device.once()
+    assert device.once()
+    assert device.installed().version == "2"
+
+
+def test_a_rollback_works_on_a_disk_that_takes_no_more_data(site, device, bundle, monkeypatch):
+    site.publish(variant(bundle))
+    assert device.once()
+    site.ledger.roll_back()
+    monkeypatch.setattr(
+        files, "_partial", lambda path: path.with_name(".link") if path.is_symlink() else Path("/dev/full/x")
+    )
+    assert device.once()
+    assert device.versions() == ["1", "2"]
+
+
+def test_a_running_agent_repairs_its_model_and_an_orderly_stop_is_no_crash(
+    site, device, bundle, proxy, device_python, tmp_path
+):
+    log = tmp_path / "log"
+    with background(*agent_command(device_python, device.file), log=log) as agent:
+        wait_for(lambda: "now running" in log.read_text())
+        assert "another agent" in run(*agent_command(device_python, device.file), "--once", status=1).stderr
+        (device.state / "current/fp32.onnx").write_bytes(b"worn flash")
+        wait_for(lambda: log.read_text().count("now running") == 2)
+        assert_works(device)
+
+        proxy.seen.clear()
+        proxy.faults["manifest.json"] = "stall"
+        site.publish(variant(bundle))
+        wait_for(lambda: downloads(proxy))
+        assert json.loads((device.state / "trial.json").read_text())["attempts"] == 1
+        agent.terminate()
+        assert agent.wait(10) == 0
+    assert json.loads((device.state / "trial.json").read_text())["attempts"] == 0
+
+
 def test_https_and_tokens_and_no_secret_in_the_log(site, bundle, server, device_python, tmp_path):
     authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(tls)
@@ -262,12 +322,6 @@ def test_https_and_tokens_and_no_secret_in_the_log(site, bundle, server, device_
         accepted = log(0, token="right-token")
     assert ("cannot trust" in untrusted, "401" in refused, "now running version 1" in accepted) == (True, True, True)
     assert not any(secret in untrusted + refused + accepted for secret in (account["password"], basic, "-token"))
-
-
-def test_two_agents_cannot_share_a_folder(device, device_python, tmp_path):
-    with background(*agent_command(device_python, device.file), log=tmp_path / "log"):
-        wait_for(lambda: "now running" in (tmp_path / "log").read_text())
-        assert "another agent" in run(*agent_command(device_python, device.file), "--once", status=1).stderr
 
 
 def test_twenty_agents_all_reach_a_new_champion(site, bundle, device_python, tmp_path):

@@ -71,13 +71,15 @@ def promote(ledger, pack):
     """With made-up results for the candidate. A champion is really measured, unless `compare` is off."""
     parent = current_pass(ledger.client, "hmdnet")
 
-    def promote(bundle, approval=False, compare=False, open_pack=lambda: nullcontext(pack), optional=(), **ap50s):
+    def promote(
+        bundle, approval=False, compare=False, open_pack=lambda: nullcontext(pack), optional=(), others=None, **ap50s
+    ):
         gate = GATE.model_copy(update={"max_loss_to_champion": 0 if compare else 100, "optional_devices": optional})
         params = PARAMS.model_copy(
             update={"gate": gate, "promote": PARAMS.promote.model_copy(update={"approval": approval})}
         )
         outcomes = {
-            device: Outcome(result(bundle.id, pack.sha256, fp32=engine(ap50)), {})
+            device: Outcome(result(bundle.id, pack.sha256, fp32=engine(ap50), **(others or {})), {})
             for device, ap50 in (ap50s or {"local": 100}).items()
         }
         return Promotion(parent.child("promote"), bundle, outcomes, params, open_pack).decide()
@@ -129,6 +131,25 @@ def test_with_approval_a_version_waits_as_the_canary(ledger, promote, bundle):
     assert aliases(ledger) == {"champion": "3", "canary": "3"}
     with pytest.raises(HmdnetError, match="not measured against today's champion"):
         ledger.approve("2")
+
+
+def test_a_champion_keeps_its_precision_and_its_record(ledger, promote, bundle):
+    assert promote(bundle, others={"int8": engine(100, ms=5)}).devices["local"].precision == "int8"
+    tags = ledger.version("1").tags
+    assert promote(bundle, others={"int8": engine(100, ms=20)}).devices["local"].precision == "int8"
+    failing = promote(bundle, others={"int8": engine(10, ms=5)})
+    assert (failing.outcome, failing.reasons) == ("failing champion", ["int8 fails on local"])
+    assert ledger.version("1").tags == tags
+
+
+def test_a_canary_can_be_withdrawn_for_good_and_a_rollback_points_it_out(ledger, promote, bundle):
+    promote(bundle)
+    promote(variant(bundle))
+    promote(candidate := variant(bundle), approval=True)
+    assert "Canary devices stay on version 3" in run("hmdnet", "rollback").stdout
+    run("hmdnet", "rollback", "--canary")
+    assert promote(candidate, approval=True).outcome == "rolled back"
+    assert aliases(ledger) == {"champion": "1", "canary": "1"}
 
 
 def test_a_rollback_outlasts_the_next_run_and_goes_back_one_champion_at_a_time(ledger, promote, bundle):
@@ -190,6 +211,20 @@ def test_an_overwritten_version_is_refused(promote, bundle, tmp_path):
     manifest.write_bytes(variant(bundle).files["manifest.json"])
     with pytest.raises(HmdnetError, match=r"manifest\.json does not match"):
         Detector.load("models:/hmdnet@champion")
+
+
+def test_a_registry_follows_its_workspace_when_that_moves(promote, bundle, tmp_path, monkeypatch):
+    promote(bundle)
+    moved = tmp_path / "new place"
+    moved.mkdir()
+    for name in ("mlflow.db", "mlruns"):
+        (tmp_path / name).rename(moved / name)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{moved}/mlflow.db")
+    assert Detector.load("models:/hmdnet@champion").classes == bundle.manifest.classes
+    with connect() as client:
+        client.log_text(current_pass(client, "hmdnet").child("report").id, "text", "report.txt")
+        assert client.get_model_version_download_uri("hmdnet", "1").startswith(moved.as_uri())
+    assert not (tmp_path / "mlruns").exists()
 
 
 def test_pyfunc_gives_the_boxes_of_hmdnet_detect(promote, bundle, picture):

@@ -127,6 +127,7 @@ def enrol(
     ),
     alias: str = typer.Option("champion", help="What the device follows: champion, canary, or an alias of yours."),
     backend: str = typer.Option("auto", help="auto, tensorrt or onnxruntime."),
+    ca_file: Optional[str] = typer.Option(None, help="Where the device will have your own authority's certificate."),
     name: Optional[str] = _NAME,
     output: Optional[Path] = typer.Option(None, help="Where to write its config file. [default: DEVICE.agent.json]"),
     allow_plain_http: bool = typer.Option(False, "--allow-plain-http", help="For a network that is itself encrypted."),
@@ -134,7 +135,16 @@ def enrol(
     """Make a device's account, experiment and config file."""
     from hmdnet.cli.devices import enrol
 
-    enrol(device, output, url, model=_model_name(name), alias=alias, backend=backend, allow_plain_http=allow_plain_http)
+    enrol(
+        device,
+        output,
+        url,
+        model=_model_name(name),
+        alias=alias,
+        backend=backend,
+        ca_file=ca_file,
+        allow_plain_http=allow_plain_http,
+    )
 
 
 @devices.command()
@@ -158,12 +168,15 @@ def approve(
 
 
 @app.command()
-def rollback(name: Optional[str] = _NAME) -> None:
+def rollback(
+    canary: bool = typer.Option(False, "--canary", help="Withdraw the version on trial, and leave the champion."),
+    name: Optional[str] = _NAME,
+) -> None:
     """Go back to the champion before this one."""
     _require_pipeline("rollback")
     from hmdnet.cli.champion import rollback
 
-    rollback(_model_name(name))
+    rollback(_model_name(name), canary)
 
 
 def _model_name(given: Optional[str]) -> str:

@@ -6,6 +6,7 @@ import logging
 import threading
 import time
 from importlib.metadata import version
+from typing import ContextManager
 
 from filelock import FileLock, Timeout
 
@@ -34,7 +35,7 @@ _LONGEST_PAUSE_SECONDS = 300
 class Agent:
     def __init__(self, config: AgentConfig) -> None:
         self._config = config
-        self._folder = config.state_folder.resolve()
+        self._folder = config.state_folder.expanduser().resolve()
         server = config.connect()
         bench = Bench(Platform.here(config.backend), self._folder / "timing.cache")
         self._updater = Updater(Versions(server), config.follows, config.name, bench, Slots(self._folder))
@@ -50,37 +51,48 @@ class Agent:
         self._status_run: RemoteRun | None = None
         self._news = threading.Event()
 
-    def run(self, once: bool = False) -> bool:
-        """Runs for ever. With `once`, does each chore once, and returns whether all went well."""
+    def run_once(self) -> bool:
+        """Do each chore once, and return whether all went well."""
+        with self._started():
+            self._updater.recover()
+            chores = (*self._chores, self._heartbeat)
+            for chore in chores:
+                chore.run()
+        return not any(chore.problem for chore in chores)
+
+    def run(self) -> None:
+        """Until KeyboardInterrupt. Building an engine holds its thread for many minutes, so this one stays free."""
+        with self._started():
+            worker = threading.Thread(target=self._work, daemon=True)
+            worker.start()
+            try:
+                while worker.is_alive():
+                    self._news.clear()
+                    self._heartbeat.run()
+                    self._news.wait(self._heartbeat.seconds_left)
+            finally:
+                self._updater.trials.forgive()
+        raise HmdnetError("the agent's worker has stopped")
+
+    def _started(self) -> ContextManager[object]:
         self._folder.mkdir(parents=True, exist_ok=True)
         try:
             lock = FileLock(self._folder / "lock").acquire(timeout=0)
         except Timeout:
             raise HmdnetError(f"{self._folder}: another agent is using this folder") from None
-        with lock:
-            log.info(
-                "device %s follows %s with %s", self._config.name, self._config.follows, self._updater.bench.platform
-            )
-            self._updater.recover()
-            if once:
-                for chore in (*self._chores, self._heartbeat):
-                    chore.run()
-                return not any(chore.problem for chore in (*self._chores, self._heartbeat))
-            threading.Thread(target=self._beat, daemon=True).start()
-            while True:
-                chore = min(self._chores, key=lambda each: each.due)
-                time.sleep(chore.seconds_left)
-                before = self._updater.running, chore.problem
-                chore.run()
-                if before != (self._updater.running, chore.problem):
-                    self._news.set()
+        log.info("device %s follows %s with %s", self._config.name, self._config.follows, self._updater.bench.platform)
+        return lock
 
-    def _beat(self) -> None:
-        """On a thread of its own, since building an engine can take many minutes."""
+    def _work(self) -> None:
+        self._updater.recover()
+        self._news.set()
         while True:
-            self._news.clear()
-            self._heartbeat.run()
-            self._news.wait(self._heartbeat.seconds_left)
+            chore = min(self._chores, key=lambda each: each.due)
+            time.sleep(chore.seconds_left)
+            before = self._updater.running, chore.problem
+            chore.run()
+            if before != (self._updater.running, chore.problem):
+                self._news.set()
 
     def _report(self) -> None:
         server, run, self._status_run = self._heartbeat_server, self._status_run, None

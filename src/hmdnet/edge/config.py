@@ -63,7 +63,7 @@ class AgentConfig(Document):
         return ModelUri(self.model, self.alias)
 
     def connect(self) -> Server:
-        ca_file = str(self.ca_file) if self.ca_file else None
+        ca_file = str(self.ca_file.expanduser()) if self.ca_file else None
         return Server(
             self.url, Credentials(self.username, self._reveal(self.password), self._reveal(self.token), ca_file)
         )

@@ -1,5 +1,7 @@
 """What a model version's tags say that each kind of device should run. No agent can write these tags."""
 
+from __future__ import annotations
+
 from hmdnet.registry.address import Version
 from hmdnet.runtime.documents import Document, Precision
 from hmdnet.runtime.platforms import Platform
@@ -20,14 +22,18 @@ def engine_path(engine_sha256: str) -> str:
     return f"engines/{engine_sha256}.plan"
 
 
-def precision_for(version: Version, device: str, platform: Platform) -> Precision:
-    """As chosen for this device, or else for the likest one with the same module. Without evidence, FP32."""
-    choices = {
+def choices(version: Version) -> dict[str, Choice]:
+    """By bench device."""
+    return {
         tag[len(CHOICE_TAG) :]: Choice.parse(value, f"{version}: tag {tag}")
         for tag, value in sorted(version.tags.items())
         if tag.startswith(CHOICE_TAG)
     }
-    alike = [name for name, choice in choices.items() if choice.platform.is_like(platform)]
+
+
+def precision_for(version: Version, device: str, platform: Platform) -> Precision:
+    """As chosen for this device, or else for the likest one with the same module. Without evidence, FP32."""
+    alike = {name: choice for name, choice in choices(version).items() if choice.platform.is_like(platform)}
     if not alike:
         return "fp32"
-    return choices[max(alike, key=lambda name: (name == device, choices[name].platform == platform))].precision
+    return alike[max(alike, key=lambda name: (name == device, alike[name].platform == platform))].precision

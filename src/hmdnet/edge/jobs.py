@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import logging
+import time
 from dataclasses import dataclass
 
-from hmdnet.edge.bench import Bench
+from hmdnet.edge.bench import Bench, Outcome
 from hmdnet.edge.downloads import Downloads
 from hmdnet.edge.fleet import device_experiment
 from hmdnet.edge.messages import RESULT_FILE, Request, engine_file
 from hmdnet.errors import HmdnetError, describe
-from hmdnet.registry.rest import Server
+from hmdnet.registry.rest import Server, ServerError
 from hmdnet.registry.runs import RemoteRun, search_runs
 
 log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 10.0
 
 
 def fail(run: RemoteRun, reason: str) -> None:
@@ -49,13 +52,23 @@ class Jobs:
                 raise HmdnetError("the request was past its deadline when the device saw it")
             log.info("measuring bundle %s in %s", request.bundle_id[:12], ", ".join(request.precisions))
             outcome = self.bench.run(self.downloads.bundle(request), self.downloads.pack(request), request.precisions)
-            for precision, engine in outcome.engines.items():
-                run.upload(engine_file(precision), engine)
-            run.upload(RESULT_FILE, outcome.result.encode())
+            self._deliver(run, outcome, request.deadline)
         except Exception as error:  # whatever it is, the pipeline is waiting to hear of it
             log.error("benchmark failed: %s", describe(error))
             fail(run, describe(error))
-            return
-        run.log({"state": "done", "platform": str(self.bench.platform)}, outcome.result.metrics())
-        run.end()
-        log.info("sent the results")
+
+    def _deliver(self, run: RemoteRun, outcome: Outcome, deadline: float) -> None:
+        """Measuring took long, so an outage is waited out."""
+        while True:
+            try:
+                for precision, engine in outcome.engines.items():
+                    run.upload(engine_file(precision), engine)
+                run.upload(RESULT_FILE, outcome.result.encode())
+                run.log({"state": "done", "platform": str(self.bench.platform)}, outcome.result.metrics())
+                run.end()
+                log.info("sent the results")
+                return
+            except ServerError as error:
+                if not error.is_outage or self.server.now() > deadline:
+                    raise
+                time.sleep(RETRY_SECONDS)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hmdnet.edge.disk import keep_only
+from hmdnet.errors import HmdnetError
 from hmdnet.runtime.checks import run_checks
 from hmdnet.runtime.detector import Detector
 from hmdnet.runtime.files import link_atomically, sync_folder, write_atomically
@@ -27,7 +28,15 @@ class Slots:
         links = (self.folder / "current", self.folder / "previous")
         return list(dict.fromkeys(link.resolve() for link in links if link.exists()))
 
-    def install(self, model: Runnable, record: Installed, previous: Path | None) -> Path:
+    def is_whole(self) -> bool:
+        """Whether the current model's files still match their hashes."""
+        try:
+            Runnable.load(self.folder / "current")
+        except (HmdnetError, OSError):
+            return False
+        return True
+
+    def install(self, model: Runnable, record: Installed, previous: Path | None) -> None:
         folder = self.folder / "models" / f"{record.version}-{secrets.token_hex(4)}"
         try:
             model.bundle.save(folder)
@@ -38,7 +47,6 @@ class Slots:
             self.activate(folder, previous)
         finally:
             self.sweep()
-        return folder
 
     def activate(self, folder: Path, previous: Path | None) -> None:
         """Load a model as any program would, run its check pictures, and only then make it current."""

@@ -3,7 +3,7 @@
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Iterator
+from typing import Iterator, Optional, Tuple
 
 from hmdnet.errors import HmdnetError, describe
 from hmdnet.registry.rest import ServerError
@@ -13,6 +13,7 @@ from hmdnet.runtime.files import write_atomically
 
 MAX_ATTEMPTS = 3
 REST_SECONDS = 24 * 3600
+_FILE = "trial.json"
 
 
 class SetAsideError(HmdnetError):
@@ -26,32 +27,45 @@ class _Trial(Document):
     reason: str = ""
 
 
-@contextmanager
-def attempt(file: Path, key: str, subject: object) -> Iterator[None]:
-    """Count an attempt at `key` before it starts, since a bad engine can take the whole process with it."""
-    before = _Trial(key=key)
-    with suppress(OSError, HmdnetError):
-        recorded = _Trial.parse(file.read_bytes(), file)
-        before = recorded if recorded.key == key else before
-    if before.attempts >= MAX_ATTEMPTS and abs(time.time() - before.time) < REST_SECONDS:
-        raise SetAsideError(f"{subject} is set aside for a day: {before.reason}")
+class Trials:
+    def __init__(self) -> None:
+        self._open: Optional[Tuple[Path, _Trial]] = None  # with the record as it was before this attempt
 
-    def record(attempts: int, reason: str) -> None:
-        write_atomically(file, [_Trial(key=key, attempts=attempts, time=time.time(), reason=reason).encode()])
+    @contextmanager
+    def attempt(self, folder: Path, key: str, subject: object) -> Iterator[None]:
+        """Count an attempt at `key` before it starts, since a bad engine can take the whole process with it."""
+        file, before = folder / _FILE, _Trial(key=key)
+        with suppress(OSError, HmdnetError):
+            recorded = _Trial.parse(file.read_bytes(), file)
+            before = recorded if recorded.key == key else before
+        if before.attempts >= MAX_ATTEMPTS and abs(time.time() - before.time) < REST_SECONDS:
+            raise SetAsideError(f"{subject} is set aside for a day: {before.reason}")
 
-    record(before.attempts + 1, "the agent died while installing it")
-    try:
-        yield
-    except (ServerError, OSError, KeyboardInterrupt):  # no fault of the version's
+        def record(attempts: int, reason: str) -> None:
+            write_atomically(file, [_Trial(key=key, attempts=attempts, time=time.time(), reason=reason).encode()])
+
+        self._open = file, before
         try:
-            record(before.attempts, before.reason)
-        except OSError:
-            file.unlink()
-        raise
-    except WrongDetectionsError as error:
-        record(MAX_ATTEMPTS, str(error))
-        raise SetAsideError(f"{subject} is set aside for a day: {error}") from None
-    except Exception as error:
-        record(before.attempts + 1, describe(error))
-        raise
-    file.unlink()
+            record(before.attempts + 1, "the agent died while installing it")
+            yield
+            file.unlink(missing_ok=True)
+        except (ServerError, OSError, KeyboardInterrupt):
+            self.forgive()
+            raise
+        except WrongDetectionsError as error:
+            record(MAX_ATTEMPTS, str(error))
+            raise SetAsideError(f"{subject} is set aside for a day: {error}") from None
+        except Exception as error:
+            record(before.attempts + 1, describe(error))
+            raise
+        finally:
+            self._open = None
+
+    def forgive(self) -> None:
+        """Take back the attempt that is under way, which ends through no fault of the version's."""
+        if attempt := self._open:
+            file, before = attempt
+            try:
+                write_atomically(file, [before.encode()])
+            except OSError:
+                file.unlink(missing_ok=True)

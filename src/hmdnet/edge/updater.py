@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from hmdnet.edge import trials
 from hmdnet.edge.bench import Bench
 from hmdnet.edge.deployment import ENGINE_TAG, engine_path, precision_for
 from hmdnet.edge.disk import require_space
 from hmdnet.edge.slots import Slots
+from hmdnet.edge.trials import Trials
 from hmdnet.errors import HmdnetError, describe
 from hmdnet.registry.address import BUNDLE_TAG, ModelUri, Version
 from hmdnet.registry.rest import ServerError
@@ -31,68 +31,83 @@ class Updater:
     device: str
     bench: Bench
     slots: Slots
+    trials: Trials = field(default_factory=Trials)
     running: Installed | None = None  # the current model, once it has passed its checks in this process
+    _said_waiting: bool = False
 
     def recover(self) -> None:
         """Without the server: prove the current model, rebuild its engine after an upgrade, or go back one."""
+        self.running = None
         self.slots.sweep()
         for folder in self.slots.kept():
+            if self._reuse(folder, previous=None):
+                return
             try:
-                self._revive(folder, previous=None)
+                self._rebuild(folder)
                 return
             except (HmdnetError, OSError) as error:
-                log.warning("cannot run the model in %s: %s", folder, describe(error))
+                log.warning("cannot rebuild the model in %s: %s", folder, describe(error))
 
     def update(self) -> None:
+        if self.running and not self.slots.is_whole():
+            log.warning("the files of %s have been damaged or deleted", self.running)
+            self.recover()
         version = self.registry.resolve(self.follows)
         if version is None:
-            if self.running:
-                raise HmdnetError(f"{self.follows} is gone from the registry; the present model stays")
+            self._wait_for_a_version()
             return
         precision = precision_for(version, self.device, self.bench.platform)
         wanted = (version.name, version.number, version.tags.get(BUNDLE_TAG), precision)
         if self.running and _identity(self.running) == wanted:
             return
-        with trials.attempt(self.slots.folder / "trial.json", f"{wanted} {self.bench.platform}", version):
-            kept = self.slots.kept()
-            outgoing = kept[0] if kept and self.running else None
-            for folder in kept:
-                try:
-                    if _identity(read_record(folder)) == wanted:
-                        self._revive(folder, outgoing)
-                        return
-                except (HmdnetError, OSError) as error:
-                    log.warning("cannot reuse the model in %s: %s", folder, describe(error))
-            self._pull(version, precision, outgoing)
+
+        # Going back writes no data, so that a rollback also works on a full disk.
+        kept = self.slots.kept()
+        outgoing = kept[0] if self.running else None
+        if not any(self._reuse(folder, outgoing, wanted) for folder in kept):
+            with self.trials.attempt(self.slots.folder, f"{wanted} {self.bench.platform}", version):
+                self._pull(version, precision, outgoing)
+
+    def _wait_for_a_version(self) -> None:
+        if self.running:
+            raise HmdnetError(f"{self.follows} is not in the registry; the present model stays")
+        if not self._said_waiting:
+            log.warning("%s names no version yet, so this device has no model", self.follows)
+            self._said_waiting = True
+
+    def _reuse(self, folder: Path, previous: Path | None, wanted: object = None) -> bool:
+        try:
+            record = read_record(folder)
+            if record.platform != self.bench.platform or wanted not in (None, _identity(record)):
+                return False
+            self.slots.activate(folder, previous)
+        except (HmdnetError, OSError) as error:
+            log.warning("cannot run the model in %s: %s", folder, describe(error))
+            return False
+        self._now_running(record)
+        return True
+
+    def _rebuild(self, folder: Path) -> None:
+        record, platform = read_record(folder), self.bench.platform
+        bundle = Bundle.load(folder, record.bundle_id)
+        with self.trials.attempt(folder, str(platform), record):
+            model = self.bench.build(bundle, record.precision if record.platform.is_like(platform) else "fp32")
+            self._install(model, record.name, record.version, previous=None)
 
     def _pull(self, version: Version, precision: Precision, outgoing: Path | None) -> None:
         require_space(self.slots.folder)
         bundle = read_version(self.registry, version)
-        platform = self.bench.platform
-        key = platform.engine_key(sha256(bundle.network(precision)), precision)
+        key = self.bench.platform.engine_key(sha256(bundle.network(precision)), precision)
         if engine_sha256 := version.tags.get(ENGINE_TAG + key):
             try:
                 engine = verified(self.registry.read(version, engine_path(engine_sha256)), engine_sha256, "the engine")
                 self._install(Runnable(bundle, precision, engine), version.name, version.number, outgoing)
                 return
             except HmdnetError as error:
-                if isinstance(error, ServerError) and error.status is None:
+                if isinstance(error, ServerError) and error.is_outage:
                     raise
                 log.warning("the engine of %s is of no use here, so one is built: %s", version, error)
         self._install(self.bench.build(bundle, precision), version.name, version.number, outgoing)
-
-    def _revive(self, folder: Path, previous: Path | None) -> None:
-        record = read_record(folder)
-        bundle = Bundle.load(folder, record.bundle_id)
-        if record.platform == self.bench.platform:
-            try:
-                self.slots.activate(folder, previous)
-                self._now_running(record)
-                return
-            except (HmdnetError, FileNotFoundError) as error:
-                log.warning("%s no longer runs: %s", record, describe(error))
-        precision = record.precision if record.platform.is_like(self.bench.platform) else "fp32"
-        self._install(self.bench.build(bundle, precision), record.name, record.version, previous)
 
     def _install(self, model: Runnable, name: str, version: str, previous: Path | None) -> None:
         record = Installed(

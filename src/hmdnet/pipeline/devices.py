@@ -35,16 +35,23 @@ def validation_pack(store: Store, source: Path) -> Iterator[Pack]:
 
 
 def benchmark(
-    bundle: Bundle, pack: Pack, precisions: Mapping[str, list[Precision]], settings: Benchmark
+    bundle: Bundle,
+    pack: Pack,
+    precisions: Mapping[str, list[Precision]],
+    settings: Benchmark,
+    keep_answers: bool = False,
 ) -> dict[str, Outcome]:
-    """Measure the given precisions on each named device. Remote devices work side by side."""
+    """Measure the given precisions on each named device. Remote devices work side by side.
+
+    Answers that a failed call left behind are reused. After a call that succeeds, they are only with `keep_answers`.
+    """
     remote = [device for device in precisions if device != LOCAL_DEVICE]
     if remote and pack.path.stat().st_size > MAX_PACK_BYTES:
         raise HmdnetError(
             f"a device takes at most {MAX_PACK_BYTES >> 30} GB of validation pictures. Move some to train."
         )
     limits = settings.offline_seconds, settings.timeout_minutes * 60
-    waiting = [
+    waiting = questions = [
         Question(open_server(), device, settings.devices[device], bundle, pack, precisions[device], *limits)
         for device in remote
     ]
@@ -63,6 +70,8 @@ def benchmark(
         with _naming(LOCAL_DEVICE):
             bench = Bench(Platform.here(settings.devices[LOCAL_DEVICE]), paths.TIMING_CACHE)
             outcomes[LOCAL_DEVICE] = bench.run(bundle, pack, precisions[LOCAL_DEVICE])
+    for question in () if keep_answers else questions:
+        question.spend()
     return {device: outcomes[device] for device in precisions}
 
 

@@ -52,7 +52,7 @@ class Verdict(BaseModel):
     name: str
     version: str
     newly_registered: bool = False
-    outcome: Literal["champion", "awaits approval", "rejected", "rolled back"]
+    outcome: Literal["champion", "awaits approval", "rejected", "rolled back", "failing champion"]
     reasons: list[str]  # for rejecting it
     devices: dict[str, DeviceVerdict]
     champion: str | None  # the version that holds the alias now

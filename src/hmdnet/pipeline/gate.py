@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from hmdnet.edge.messages import DeviceResult, EngineResult
 from hmdnet.pipeline.evidence import DeviceVerdict
 from hmdnet.pipeline.params import Gate
+from hmdnet.runtime.documents import Precision
 
 _ROUNDING = 1e-9
 
@@ -17,12 +18,15 @@ class Rival:
     engine: EngineResult
 
 
-def judge(device: str, result: DeviceResult, rival: Rival | None, gate: Gate) -> DeviceVerdict:
+def judge(
+    device: str, result: DeviceResult, rival: Rival | None, gate: Gate, fixed: Precision | None = None
+) -> DeviceVerdict:
+    """With `fixed`, that precision is in service, and the only question is whether it still passes."""
     objections = {
         precision: _objections(engine, result.engines["fp32"], rival, gate, gate.p95_limit(device))
         for precision, engine in result.engines.items()
     }
-    passing = [precision for precision, reasons in objections.items() if not reasons]
+    passing = [precision for precision, reasons in objections.items() if not reasons and fixed in (None, precision)]
     fastest = min(passing, key=lambda precision: result.engines[precision].frame_ms.p50, default=None)
     return DeviceVerdict(required=device not in gate.optional_devices, precision=fastest, objections=objections)
 

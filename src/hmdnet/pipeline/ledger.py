@@ -118,6 +118,16 @@ class Ledger:
             self.move(CHAMPION, restored)
         return champion, restored
 
+    def withdraw_canary(self) -> tuple[Version, Version]:
+        """Return the canary devices to the champion. Returns the version that they leave, and the champion."""
+        with self.lock():
+            canary, champion = self.holder(CANARY), self.holder(CHAMPION)
+            if canary is None or champion is None or canary.number == champion.number:
+                raise HmdnetError(f"{self.name} has no {CANARY} that is on trial beside a {CHAMPION}")
+            self.tag(canary, {WITHDRAWN_TAG: "true"})
+            self.move(CANARY, champion)
+        return canary, champion
+
     def approve(self, number: str | None) -> Version:
         """A person's word makes a version that passed the gate the champion, even after a rollback."""
         with self.lock():

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from hmdnet.edge.bench import Outcome
-from hmdnet.edge.deployment import CHOICE_TAG, Choice, precision_for
+from hmdnet.edge.deployment import CHOICE_TAG, Choice, choices, precision_for
 from hmdnet.edge.pack import Pack
 from hmdnet.errors import HmdnetError
 from hmdnet.pipeline.devices import benchmark
@@ -77,20 +77,32 @@ class Promotion:
         with self.open_pack() as pack:
             if any(outcome.result.pack_sha256 != pack.sha256 for outcome in self.outcomes.values()):
                 raise HmdnetError("the validation pictures have changed since the benchmark. Run `dvc repro`.")
-            measured = benchmark(
-                bundle, pack, {device: [one] for device, one in precisions.items()}, self.params.benchmark
-            )
+            asked = {device: [one] for device, one in precisions.items()}
+            # Only its accuracy counts, which a second measurement would not change.
+            measured = benchmark(bundle, pack, asked, self.params.benchmark, keep_answers=True)
         return {
             device: Rival(champion.number, measured[device].result.engines[one]) for device, one in precisions.items()
         }
 
     def _verdict(self, version: Version, champion: Version | None, rivals: dict[str, Rival]) -> Verdict:
+        # A champion keeps its precisions: another would reach the fleet past the last champion, canary and approval.
+        in_service = choices(version) if version.number == _number(champion) else {}
         devices = {
-            device: judge(device, outcome.result, rivals.get(device), self.params.gate)
+            device: judge(
+                device,
+                outcome.result,
+                rivals.get(device),
+                self.params.gate,
+                in_service[device].precision if device in in_service else None,
+            )
             for device, outcome in self.outcomes.items()
         }
         reasons = [
-            f"no precision passes on {device}" for device, own in devices.items() if own.required and not own.precision
+            f"{in_service[device].precision} fails on {device}"
+            if device in in_service
+            else f"no precision passes on {device}"
+            for device, own in devices.items()
+            if own.required and not own.precision
         ]
         if self.bundle.manifest.synthetic and champion and champion.tags.get("data.synthetic") != "true":
             reasons.append(f"it was trained on synthetic pictures, and the {CHAMPION} on real ones")
@@ -105,31 +117,29 @@ class Promotion:
 
     def _record(self, ledger: Ledger, version: Version, verdict: Verdict) -> Verdict:
         """Tags come before aliases, so that an agent never sees a version without its precision."""
-        reigning = verdict.champion == version.number
-        tags: dict[str, object] = {
-            GATE_TAG: "rejected" if verdict.reasons else "passed",
-            "gate.reasons": verdict.explain(),
+        chosen = {
+            CHOICE_TAG + device: Choice(
+                platform=self.outcomes[device].result.platform, precision=own.precision
+            ).model_dump_json()
+            for device, own in verdict.devices.items()
+            if own.precision and not verdict.reasons
         }
-        if not reigning:
-            tags[RIVAL_TAG] = verdict.champion or ""
-        for device, own in verdict.devices.items():
-            if own.precision and not verdict.reasons:
-                result = self.outcomes[device].result
-                tags[CHOICE_TAG + device] = Choice(platform=result.platform, precision=own.precision).model_dump_json()
-        ledger.tag(version, tags)
+        if verdict.champion == version.number:
+            ledger.tag(version, chosen)
+            return verdict.model_copy(update={"outcome": "failing champion" if verdict.reasons else "champion"})
 
+        judgement = {GATE_TAG: "rejected" if verdict.reasons else "passed", "gate.reasons": verdict.explain()}
+        ledger.tag(version, {**chosen, RIVAL_TAG: verdict.champion or "", **judgement})
         if WITHDRAWN_TAG in version.tags:
             return verdict.model_copy(update={"outcome": "rolled back"})
         if verdict.reasons:
             if _number(ledger.holder(CANARY)) == version.number and verdict.champion:
                 ledger.move(CANARY, ledger.version(verdict.champion))
             return verdict
-        # A champion that is merely confirmed must not push aside a version that is on trial.
-        if not reigning:
-            ledger.move(CANARY, version)
-            if self.params.promote.approval:
-                return verdict.model_copy(update={"outcome": "awaits approval"})
-            ledger.move(CHAMPION, version)
+        ledger.move(CANARY, version)
+        if self.params.promote.approval:
+            return verdict.model_copy(update={"outcome": "awaits approval"})
+        ledger.move(CHAMPION, version)
         return verdict.model_copy(update={"champion": version.number})
 
 

@@ -13,7 +13,7 @@ from hmdnet.edge.jobs import fail
 from hmdnet.edge.messages import PACK_FILE, RESULT_FILE, DeviceResult, Request, Status, engine_file
 from hmdnet.edge.pack import Pack
 from hmdnet.errors import HmdnetError
-from hmdnet.registry.rest import Server
+from hmdnet.registry.rest import Server, ServerError
 from hmdnet.registry.runs import RemoteRun, search_runs
 from hmdnet.runtime.bundle import Bundle, sha256, verified
 from hmdnet.runtime.documents import Precision
@@ -34,10 +34,27 @@ class Question:
     _run: RemoteRun | None = None
     _heartbeat: float | None = None
     _started: float = field(default_factory=time.monotonic)
+    _server_seen: float = field(default_factory=time.monotonic)
     _last_heard: float = field(default_factory=time.monotonic)
 
     def answer(self) -> Outcome | None:
-        """Raises if the device fails, falls silent or runs out of time."""
+        """Raises if the device fails, falls silent or runs out of time. A short outage of the server is waited out."""
+        try:
+            outcome = self._look()
+        except ServerError as error:
+            if not error.is_outage or time.monotonic() - self._server_seen > self.offline_seconds:
+                raise
+            self._last_heard = time.monotonic()  # the device's silence cannot be told from the server's
+            return None
+        self._server_seen = time.monotonic()
+        return outcome
+
+    def spend(self) -> None:
+        """Have the same question measured afresh next time."""
+        if self._run:
+            self._run.log({"key": "spent"})
+
+    def _look(self) -> Outcome | None:
         experiment = device_experiment(self.server, self.device)
         status = status_of(status_runs(self.server, [experiment]).get(experiment))
         # Liveness is a change of the heartbeat, timed here, so that no two clocks need agree.
@@ -51,7 +68,9 @@ class Question:
             run = RemoteRun.fetch(self.server, self._run.id)
             if run.tags.get("state") == "done":
                 return self._collect(run)
-            if run.tags.get("state") == "failed":
+            if run.tags.get("state") == "failed" and self._run.tags["state"] == "claimed":
+                self._run = None  # an earlier run's request, which was already lost when this one found it
+            elif run.tags.get("state") == "failed":
                 raise HmdnetError(f"it failed: {run.tags.get('reason')}")
         if time.monotonic() - self._last_heard > self.offline_seconds:
             raise self._give_up(
@@ -119,6 +138,8 @@ class Question:
                 if engine.engine_sha256
             }
         except HmdnetError as error:
+            if isinstance(error, ServerError) and error.is_outage:
+                raise
             # Or every later run would find the same bad answer.
             raise self._give_up(str(error)) from None
         return Outcome(result, engines)

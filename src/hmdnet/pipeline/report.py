@@ -40,6 +40,7 @@ class Report:
         return [
             render_table(("", "runs on", *accuracy, "parameters", "GFLOPs", "ms"), rows, text_columns=2),
             "ms: the median from a picture file's bytes to its boxes, on this machine's CPU. GFLOPs: at 640x640.",
+            "Each row here and below is timed by itself, so other work on a machine distorts its times.",
             "The exported model's test AP50 has a 95% interval of {:.1f} to {:.1f}.".format(*test.ap50_interval)
             if test
             else "The dataset has no test boxes. Validation figures flatter a model, as it was chosen on them.",
@@ -50,7 +51,7 @@ class Report:
         for device, result in self.devices.items():
             own = self.verdict.devices[device]
             for precision, engine in result.engines.items():
-                gate = "fails" if own.objections[precision] else "fastest" if precision == own.precision else "passes"
+                gate = "fails" if own.objections[precision] else "chosen" if precision == own.precision else "passes"
                 alarms = f"{engine.false_alarms} of {engine.empty_pictures}"
                 times = engine.frame_ms.p50, engine.frame_ms.p95, engine.frames_per_second, engine.sensors.mean_watts
                 rows.append((device, precision, gate, _figure(engine.ap50), alarms, *map(_figure, times)))
@@ -72,6 +73,7 @@ class Report:
             "champion": f"It passed the gate and is the {CHAMPION}.",
             "awaits approval": f"It passed the gate, and waits as the {CANARY} for approval. {standing}",
             "rejected": f"The gate REJECTED it: {'; '.join(verdict.reasons)}. {standing}",
+            "failing champion": f"It is still the {CHAMPION}, but FAILS the gate today: {'; '.join(verdict.reasons)}.",
             "rolled back": f"It was rolled back. {standing}",
         }[verdict.outcome]
         registered = "Registered" if verdict.newly_registered else "Already registered"

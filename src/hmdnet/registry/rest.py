@@ -26,6 +26,11 @@ class ServerError(HmdnetError):
         super().__init__(message)
         self.status = status
 
+    @property
+    def is_outage(self) -> bool:
+        """No answer came, or only that of a proxy in front of the server."""
+        return self.status in (None, 502, 503, 504)
+
 
 @dataclass(frozen=True)
 class Credentials:
@@ -112,7 +117,9 @@ class Server:
 def _explain(answer: requests.Response) -> str:
     if answer.status_code == requests.codes.unauthorized:
         return "401: the credentials are missing, wrong or revoked"
+    if answer.status_code == requests.codes.forbidden:
+        return "403: not allowed. Check the address, and that this account is enrolled for this device and model"
     try:
         return f"{answer.status_code}: {answer.json()['message']}"
     except (ValueError, KeyError, TypeError):
-        return f"{answer.status_code}: {' '.join(answer.text.split())[:120]}"
+        return f"{answer.status_code} {answer.reason}"

@@ -16,6 +16,9 @@ def write_atomically(path: Path, chunks: Iterable[bytes]) -> None:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        error.filename = error.filename or (str(path) if error.errno else None)
+        raise
     finally:
         partial.unlink(missing_ok=True)
     sync_folder(path.parent)
