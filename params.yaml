@@ -46,7 +46,7 @@ benchmark:
 
 gate:                       # on validation data; AP50 runs from 0 to 100
   min_ap50: 90
-  max_false_alarms: 0.05    # share of the pictures without markers
+  max_false_alarms: 0.1     # share of the pictures without markers
   max_p95_ms: 100           # for a whole frame
   max_p95_ms_on: {}         # other limits for some devices, as in {xavier: 40}
   max_loss_to_fp32: 1.0

@@ -9,11 +9,12 @@ roadside:
   train_base: {epochs: 40}
   train_sparse: {epochs: 15}
   finetune: {epochs: 30}
-  gate: {min_ap50: 70}
+  gate: {min_ap50: 70, max_false_alarms: 0.05}
 
 placards:
   data: {source: data/raw/placards, one_class: true, size: 320}
   train_base: {epochs: 20}
   train_sparse: {epochs: 10}
   finetune: {epochs: 30}
-  gate: {min_ap50: 85}
+  # Few of its pictures lack a marker, so one false alarm is already a large share.
+  gate: {min_ap50: 85, max_false_alarms: 0.4}

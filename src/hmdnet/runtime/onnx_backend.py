@@ -16,6 +16,8 @@ class OnnxBackend:
     def __init__(self, network: bytes) -> None:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = _ERRORS_ONLY
+        # Its threads would otherwise spin between frames, on the cores that decoding needs.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
         try:
             self._session = onnxruntime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
         except Exception as error:  # its exceptions share no other base
