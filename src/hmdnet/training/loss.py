@@ -10,7 +10,7 @@ from hmdnet.models.head import MAX_ANCHOR_RATIO, STRIDES, Head, decode_boxes
 from hmdnet.training.batches import Batch
 
 LOSS_NAMES = ("box_loss", "confidence_loss", "class_loss")
-_BOX_WEIGHT, _CONFIDENCE_WEIGHT, _CLASS_WEIGHT = 5.0, 1.0, 0.5
+_BOX_WEIGHT, _CONFIDENCE_WEIGHT, _CLASS_WEIGHT = 5.0, 1.0, 2.0
 _EPSILON = 1e-7
 
 
