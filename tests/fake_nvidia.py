@@ -273,6 +273,7 @@ def make_tensorrt(version, cuda):
                 layer.precision and layer.output_type for layer in decoding
             )
             header = {"version": version, "half_decoding": "FP16" in config.flags and not obeyed, "shift": 0}
+            header["size"] = len(network.onnx)
             trt.builds.append(
                 SimpleNamespace(flags=config.flags, pinned=pinned, cached=len(config.timings.entries) - 1)
             )
@@ -284,8 +285,13 @@ def make_tensorrt(version, cuda):
             assert isinstance(logger, Logger)
 
         def deserialize_cuda_engine(self, serialized_engine):
-            header, _, onnx = serialized_engine.partition(b"\n")
-            return Engine(self, cuda, json.loads(header), onnx) if json.loads(header)["version"] == version else None
+            text, _, onnx = serialized_engine.partition(b"\n")
+            header = json.loads(text)
+            return (
+                Engine(self, cuda, header, onnx)
+                if (header["version"], header["size"]) == (version, len(onnx))
+                else None
+            )
 
     trt.Logger, trt.Builder, trt.Runtime = Logger, Builder, Runtime
     return trt

@@ -145,3 +145,11 @@ def test_every_device_module_imports_on_python_38(base_install):
         "assert not importlib.util.find_spec('torch')"
     )
     assert "hmdnet.runtime.accuracy" in run(base_install / "python", "-c", script).stdout
+
+
+def test_init_works_from_the_wheels_own_files(base_install, tmp_path):
+    (package,) = base_install.parent.glob("lib/*/site-packages/hmdnet")
+    shutil.copytree(package, tmp_path / "wheel/hmdnet")
+    run("hmdnet", "init", tmp_path / "new", PYTHONPATH=str(tmp_path / "wheel"))
+    made = run("git", "ls-files", cwd=tmp_path / "new").stdout.split()
+    assert {".dvc/config", ".gitignore", "dvc.yaml", "params.yaml", "stages/report.py"} <= set(made)

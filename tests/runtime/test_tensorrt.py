@@ -8,7 +8,7 @@ import fake_nvidia
 import numpy as np
 import onnx
 import pytest
-from helpers import write_files
+from helpers import ROOT, run, write_files
 
 from hmdnet import Detector, HmdnetError
 from hmdnet.data.scoring import score_detector
@@ -147,3 +147,12 @@ def test_without_tensorrt_only_a_machine_not_meant_for_it_falls_back(tmp_path):
         Platform.here("tensorrt", tmp_path)
     with pytest.raises(HmdnetError, match="TensorRT cannot be loaded"):
         Platform.here(root=write_files(tmp_path, XAVIER_NX))
+
+
+def test_the_tests_for_a_real_gpu_pass_on_the_doubles(bundle_folder):
+    script = (
+        "import sys, fake_nvidia, pytest; sys.modules.update(fake_nvidia.modules('8.5.2.2')); sys.exit(pytest.main())"
+    )
+    arguments = "-m", "gpu", "--noconftest", "-k", "not sensors", "gpu"
+    result = run(sys.executable, "-c", script, *arguments, cwd=ROOT / "tests", HMDNET_GPU_MODEL=str(bundle_folder))
+    assert "12 passed" in result.stdout
