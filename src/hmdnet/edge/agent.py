@@ -35,6 +35,7 @@ _LONGEST_PAUSE_SECONDS = 300
 class Agent:
     def __init__(self, config: AgentConfig) -> None:
         self._config = config
+        self._release = version("hmdnet")
         self._folder = config.state_folder.expanduser().resolve()
         server = config.connect()
         bench = Bench(Platform.here(config.backend), self._folder / "timing.cache")
@@ -105,7 +106,7 @@ class Agent:
         status = Status(
             time=server.now(),
             heartbeat_seconds=self._heartbeat.period,
-            release=version("hmdnet"),
+            release=self._release,
             platform=self._updater.bench.platform,
             power_mode=sensors.power_mode(),
             follows=str(self._config.follows),

@@ -44,8 +44,9 @@ def make_bundle(
         "int8": to_int8(network, store.splits["train"].spread(_CALIBRATION_PICTURES)),
     }
     # The check pictures ask whether an engine runs its network rightly. What low precision costs is the gate's matter.
-    backends: dict[Precision, Backend] = {precision: OnnxBackend(data) for precision, data in networks.items()}
-    backends["fp32"] = reference
+    backends: dict[Precision, Backend] = {
+        precision: reference if precision == "fp32" else OnnxBackend(data) for precision, data in networks.items()
+    }
     detectors = {precision: Detector(backend, checkpoint.classes, threshold) for precision, backend in backends.items()}
     files = {f"{precision}.onnx": data for precision, data in networks.items()} | pictures
     manifest = Manifest(

@@ -2,6 +2,7 @@
 
 Four pictures are laid out as a 2x2 sheet, and each is replaced by a zoomed and stretched window on that sheet,
 centred on a random point of its own. One resampling thus gives mosaic, scale, aspect, shift and mirroring.
+A batch must therefore be a multiple of four.
 """
 
 import math
@@ -13,7 +14,6 @@ from torch.nn import functional
 
 from hmdnet.training.batches import Batch
 
-SHEET = 4  # pictures in a mosaic; a batch is a multiple of it
 _MIN_VISIBLE_SHARE = 0.3
 _MIN_SIDE = 2.0  # pixels
 
