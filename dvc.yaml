@@ -1,60 +1,65 @@
 # build/code/STAGE is a hash of all the code that the stage runs. build/logs/STAGE is what it logged.
+# With `exec`, a stage is DVC's own child in any shell, and so notices if DVC is killed.
 stages:
+  wait_turn:
+    cmd: exec python stages/wait_turn.py
+    always_changed: true
+
   preflight:
-    cmd: python stages/preflight.py
+    cmd: exec python stages/preflight.py
     always_changed: true
     outs:
       - build/code: {cache: false}
 
   synthesize:
-    cmd: python stages/synthesize.py
+    cmd: exec python stages/synthesize.py
     params: [data.source]
     deps: [build/code/synthesize]
     outs: [build/synthetic]
 
   ingest:
-    cmd: python stages/ingest.py
+    cmd: exec python stages/ingest.py
     params: [data]
     deps: [build/code/ingest, "${data.source}"]
     outs: [build/store, build/logs/ingest]
 
   train_base:
-    cmd: python stages/train_base.py
+    cmd: exec python stages/train_base.py
     params: [training, train_base]
     deps: [build/code/train_base, build/store]
     outs: [build/base.safetensors, build/logs/train_base]
 
   plan:
-    cmd: python stages/plan.py
+    cmd: exec python stages/plan.py
     params: [budget]
     deps: [build/code/plan, build/base.safetensors]
     outs: [build/plan.json, build/logs/plan]
 
   train_sparse:
-    cmd: python stages/train_sparse.py
+    cmd: exec python stages/train_sparse.py
     params: [training, train_sparse]
     deps: [build/code/train_sparse, build/store, build/base.safetensors, build/plan.json]
     outs: [build/sparse.safetensors, build/logs/train_sparse]
 
   prune:
-    cmd: python stages/prune.py
+    cmd: exec python stages/prune.py
     deps: [build/code/prune, build/store, build/sparse.safetensors, build/plan.json]
     outs: [build/pruned.safetensors, build/logs/prune]
 
   finetune:
-    cmd: python stages/finetune.py
+    cmd: exec python stages/finetune.py
     params: [training, finetune]
     deps: [build/code/finetune, build/store, build/pruned.safetensors]
     outs: [build/finetuned.safetensors, build/logs/finetune]
 
   export:
-    cmd: python stages/export.py
+    cmd: exec python stages/export.py
     params: [data.one_class]
     deps: [build/code/export, build/store, build/finetuned.safetensors]
     outs: [build/bundle, build/logs/export]
 
   benchmark:
-    cmd: python stages/benchmark.py
+    cmd: exec python stages/benchmark.py
     params: [benchmark]
     deps:
       - build/code/benchmark
@@ -66,16 +71,16 @@ stages:
     outs: [build/devices, build/comparison.json, build/logs/benchmark]
 
   promote:
-    cmd: python stages/promote.py
+    cmd: exec python stages/promote.py
     always_changed: true
     params: [gate, promote]
-    deps: ["${data.source}", build/store, build/bundle, build/devices]
+    deps: ["${data.source}", build/store, build/finetuned.safetensors, build/bundle, build/devices]
     outs:
       - build/verdict.json: {cache: false}
       - build/logs/promote: {cache: false}
 
   report:
-    cmd: python stages/report.py
+    cmd: exec python stages/report.py
     always_changed: true
     deps: [build/store, build/comparison.json, build/devices, build/verdict.json]
     outs:

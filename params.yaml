@@ -9,7 +9,9 @@ data:
 training:
   device: auto              # or cpu or cuda
   seed: 0
-  batch_size: 8             # a multiple of 4
+  batch_size: 8             # of all processes together; each needs a multiple of 4
+  processes: 1              # on each host: one for each GPU
+  hosts: 1                  # the others run `hmdnet join`
   augment:
     mosaic: true
     mirror: true
@@ -21,6 +23,7 @@ training:
 
 train_base:
   backbone: imagenet        # downloaded once; or the path of that file; or none
+  start_from: null          # or a registered version's number: take its weights, and only fine-tune
   epochs: 10
   learning_rate: 0.002
 

@@ -16,7 +16,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))  # for the server and 
 from fleet_site import Site, variant
 from helpers import agent_command, background, server_with_accounts, wait_for
 
-from hmdnet.pipeline.tracking import connect, current_pass
+from hmdnet.pipeline.tracking import connect
 from hmdnet.runtime.bundle import Bundle
 
 
@@ -27,7 +27,7 @@ def main(bundle_folder: str, agents: str = "20", poll_seconds: str = "30") -> No
         folder.mkdir()
         stack.enter_context(chdir(folder))
         os.environ.update(stack.enter_context(server_with_accounts(folder)))
-        site = Site(current_pass(stack.enter_context(connect()), "fleet"), folder)
+        site = Site(stack.enter_context(connect()), folder)
         site.publish(bundle)
         devices = [site.enrol(poll_seconds=float(poll_seconds)) for _ in range(int(agents))]
         for device in devices:

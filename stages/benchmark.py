@@ -23,9 +23,8 @@ def main() -> None:
         current.log(comparison.exported.metrics())
         for device, outcome in outcomes.items():
             current.tag({f"platform.{device}": str(outcome.result.platform)})
-            current.run.log(outcome.result.metrics(f"{device}."))
-        current.run.attach(paths.COMPARISON)
-        current.run.attach(paths.DEVICES)
+            current.log(outcome.result.metrics(f"{device}."))
+        current.attach(paths.COMPARISON, paths.DEVICES)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,9 @@ def main() -> None:
         current.tag({"data.sha256": store.digest, "data.synthetic": str(store.synthetic).lower()})
         current.log({f"{name}_pictures": len(store.splits.get(name, ())) for name in SPLITS})
         current.log({"boxes": sum(len(sample.labels) for sample in dataset.samples), "notes": len(dataset.notes)})
-        current.run.client.log_text(current.run.id, summarise(dataset), "dataset.txt")
+        paths.DATA_REPORT.parent.mkdir(parents=True, exist_ok=True)
+        paths.DATA_REPORT.write_text(summarise(dataset), encoding="utf-8", errors="backslashreplace")
+        current.attach(paths.DATA_REPORT)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ def main() -> None:
         paths.PLAN.write_text(json.dumps(widths, indent=2))
         print(f"from {graph.cost()} to {graph.cost(widths)}")
         current.log(asdict(graph.cost(widths)))
-        current.run.attach(paths.PLAN)
+        current.attach(paths.PLAN)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,10 @@
-from hmdnet.errors import exit_on_error
 from hmdnet.pipeline.preflight import preflight
+from hmdnet.pipeline.scripts import script
 
 
 def main() -> None:
     """Refuse bad params before any work, and hash each stage's code."""
-    with exit_on_error():
+    with script():
         preflight()
 
 

@@ -4,6 +4,8 @@ from hmdnet.data.store import Store
 from hmdnet.pipeline import paths
 from hmdnet.pipeline.devices import validation_pack
 from hmdnet.pipeline.evidence import load_outcome
+from hmdnet.pipeline.ledger import Sources
+from hmdnet.pipeline.origins import Origin
 from hmdnet.pipeline.promotion import Promotion
 from hmdnet.pipeline.stage import stage
 from hmdnet.runtime.bundle import Bundle
@@ -15,11 +17,13 @@ def main() -> None:
         params = current.params
         outcomes = {device: load_outcome(paths.DEVICES / device) for device in params.benchmark.devices}
         open_pack = partial(validation_pack, Store.open(paths.STORE), params.data.source)
-        verdict = Promotion(current.run, Bundle.load(paths.BUNDLE), outcomes, params, open_pack).decide()
+        sources = Sources(paths.FINETUNED.read_bytes(), Origin.capture(params.data.source))
+        promotion = Promotion(current.mirror.run(), Bundle.load(paths.BUNDLE), outcomes, params, open_pack, sources)
+        verdict = promotion.decide()
         paths.VERDICT.write_text(verdict.model_dump_json(indent=2))
         current.tag({"version": verdict.version, "outcome": verdict.outcome, "reasons": verdict.explain()})
         current.log({"passed": float(not verdict.reasons)})
-        current.run.attach(paths.VERDICT)
+        current.attach(paths.VERDICT)
 
 
 if __name__ == "__main__":

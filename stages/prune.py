@@ -19,7 +19,7 @@ def main() -> None:
         cost = ChannelGraph.of(model).cost()
         print(f"cut to {cost}; raw outputs changed by at most {change:.1e}")
         current.log({**asdict(cost), "largest_output_change": change})
-        current.run.attach(paths.PRUNED)
+        current.attach(paths.PRUNED)
 
 
 if __name__ == "__main__":

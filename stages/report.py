@@ -3,6 +3,7 @@ from hmdnet.pipeline import paths
 from hmdnet.pipeline.evidence import Comparison, Verdict, load_outcome
 from hmdnet.pipeline.report import Report
 from hmdnet.pipeline.stage import stage
+from hmdnet.registry.address import server_address
 
 
 def main() -> None:
@@ -15,12 +16,11 @@ def main() -> None:
         validation = store.splits["val"]
         name = next(name for name, labels in zip(validation.names, validation.labels, strict=True) if len(labels))
         picture = str(current.params.data.source / name)
-        report = Report(comparison, devices, verdict, store.synthetic, picture, current.run.client.tracking_uri)
+        report = Report(comparison, devices, verdict, store.synthetic, picture, server_address())
 
         paths.REPORT.write_text(str(report), encoding="utf-8")
-        current.run.attach(paths.REPORT)
-        current.parent.log(comparison.exported.metrics())
-        current.close_pass()
+        current.attach(paths.REPORT)
+        current.close_pass(comparison.exported.metrics())
         print(f"\n{report}")
 
 

@@ -1,25 +1,25 @@
-import torch
-
 from hmdnet.data.store import Store
-from hmdnet.models.checkpoint import Checkpoint
-from hmdnet.models.hmdnet import HmdNet
-from hmdnet.models.pretrained import download_weights, load_backbone
 from hmdnet.pipeline import paths
-from hmdnet.pipeline.phases import run_phase
+from hmdnet.pipeline.phases import finish_phase, make_job, run_phase
 from hmdnet.pipeline.stage import stage
-from hmdnet.training.anchors import fit_anchors
+from hmdnet.pipeline.starts import new_network, registered_network
+from hmdnet.training.job import Job
 
 
 def main() -> None:
-    """Train the full-width network."""
+    """Train the full-width network, or take a registered version's in its place."""
     with stage("train_base") as current:
-        phase = current.params.train_base
-        store = Store.open(paths.STORE)
-        torch.manual_seed(current.params.training.seed)
-        model = HmdNet(len(store.classes), fit_anchors(store.splits["train"]))
-        if phase.backbone != "none":
-            load_backbone(model.backbone, phase.backbone_file or download_weights())
-        run_phase(current, phase, Checkpoint(model, store.classes, store.input_wh), store, paths.BASE)
+        settings, phase, store = current.params.training, current.params.train_base, Store.open(paths.STORE)
+
+        def prepare() -> Job:
+            return make_job(new_network(store, phase, settings.seed), settings, phase)
+
+        if phase.start_from:
+            print(f"taking the weights of version {phase.start_from}, without training")
+            start = registered_network(store, current.params.promote.name, phase.start_from)
+            finish_phase(current, store, start, paths.BASE)
+        else:
+            run_phase(current, store, prepare, paths.BASE)
 
 
 if __name__ == "__main__":

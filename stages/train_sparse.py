@@ -1,24 +1,34 @@
 import json
+from dataclasses import replace
 
 from hmdnet.data.store import Store
 from hmdnet.models.checkpoint import Checkpoint
 from hmdnet.pipeline import paths
-from hmdnet.pipeline.phases import run_phase, set_up
+from hmdnet.pipeline.phases import finish_phase, make_job, run_phase
 from hmdnet.pipeline.stage import stage
-from hmdnet.pruning.fade import Fade
 from hmdnet.pruning.graph import ChannelGraph
-from hmdnet.pruning.importance import by_loss_change, keep_masks
+from hmdnet.pruning.importance import by_loss_change, keep_masks, masks_by_norm
 from hmdnet.training.gradients import backward_passes
+from hmdnet.training.hardware import Hardware
+from hmdnet.training.job import Job
 
 
 def main() -> None:
     """Train on while the channels that the plan has no room for fade to zero."""
     with stage("train_sparse") as current:
-        phase, base, store = current.params.train_sparse, Checkpoint.load(paths.BASE), Store.open(paths.STORE)
-        graph = ChannelGraph.of(base.model)
-        passes = backward_passes(base.model, store.splits["train"], *set_up(current.params.training, phase))
-        keep = keep_masks(by_loss_change(graph, passes), json.loads(paths.PLAN.read_bytes()))
-        run_phase(current, phase, base, store, paths.SPARSE, Fade(base.model, graph, keep))
+        base, store = Checkpoint.load(paths.BASE), Store.open(paths.STORE)
+        graph, widths = ChannelGraph.of(base.model), json.loads(paths.PLAN.read_bytes())
+
+        def prepare() -> Job:
+            job = make_job(base, current.params.training, current.params.train_sparse)
+            passes = backward_passes(base.model, store.splits["train"], job.recipe, Hardware.choose(job.device))
+            return replace(job, keep=masks_by_norm(graph, keep_masks(by_loss_change(graph, passes), widths)))
+
+        if graph.cost(widths) == graph.cost():
+            print("the network is within the budget, so no channel has to fade")
+            finish_phase(current, store, base, paths.SPARSE)
+        else:
+            run_phase(current, store, prepare, paths.SPARSE)
 
 
 if __name__ == "__main__":

@@ -7,8 +7,9 @@ import fake_nvidia
 import pytest
 import torch
 from fleet_site import Site
-from helpers import SHARED, run, server_with_accounts
+from helpers import SHARED, commit, run, server_with_accounts
 from hypothesis import settings
+from workspaces import copy_workspace, repro
 
 from hmdnet.data.reader import read_dataset
 from hmdnet.data.store import Store, write_store
@@ -17,19 +18,21 @@ from hmdnet.edge.pack import Pack, write_pack
 from hmdnet.export.packing import make_bundle
 from hmdnet.models.checkpoint import Checkpoint
 from hmdnet.models.hmdnet import HmdNet
-from hmdnet.pipeline.tracking import connect, current_pass
-from hmdnet.pipeline.workspace import edit_params
+from hmdnet.pipeline.params import edit_params
+from hmdnet.pipeline.tracking import connect
 from hmdnet.runtime.files import file_sha256
 from hmdnet.training.anchors import fit_anchors
 from hmdnet.training.hardware import Hardware
-from hmdnet.training.loop import Recipe, train
+from hmdnet.training.loop import train
+from hmdnet.training.recipe import Recipe
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 
 # The suite must neither reach the network nor log to a developer's own server.
 os.environ["HF_HUB_OFFLINE"] = "1"
-for variable in [name for name in os.environ if name.startswith("MLFLOW_TRACKING_")]:
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+for variable in [name for name in os.environ if name.startswith(("MLFLOW_TRACKING_", "PREFECT_", "DVC_ROOT"))]:
     del os.environ[variable]
 
 
@@ -61,9 +64,7 @@ def store(dataset, tmp_path_factory):
 def trained(store):
     torch.manual_seed(0)
     model = HmdNet(len(store.classes), fit_anchors(store.splits["train"]))
-    model = train(
-        model, store, Recipe(epochs=50, learning_rate=4e-3, batch_size=8), Hardware.choose("cpu"), lambda *_: None
-    )
+    model = train(model, store, Recipe(epochs=50, learning_rate=4e-3, batch_size=8), Hardware.choose("cpu"))
     return Checkpoint(model, store.classes, store.input_wh)
 
 
@@ -93,14 +94,20 @@ def fresh_workspace(dataset, tmp_path_factory):
     edit_params(
         folder / "params.yaml",
         {
-            "data": {"size": 128, "one_class": True},
-            "training": {"device": "cpu", "batch_size": 8},
-            "train_base": {"backbone": "none", "epochs": 3},
-            "train_sparse": {"epochs": 2},
-            "finetune": {"epochs": 2},
-            "gate": {"min_ap50": 0, "max_false_alarms": 1, "max_p95_ms": 10_000},
+            "data.size": 128,
+            "data.one_class": True,
+            "training.device": "cpu",
+            "train_base.backbone": "none",
+            "train_base.epochs": 3,
+            "train_sparse.epochs": 2,
+            "finetune.epochs": 2,
+            "benchmark.precisions": ["fp32"],
+            "gate.min_ap50": 0,
+            "gate.max_false_alarms": 1,
+            "gate.max_p95_ms": 10_000,
         },
     )
+    commit(folder)
     return folder
 
 
@@ -110,6 +117,18 @@ def workspace(fresh_workspace, tmp_path, monkeypatch):
     folder = shutil.copytree(fresh_workspace, tmp_path / fresh_workspace.name)
     monkeypatch.chdir(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def first_run(fresh_workspace, tmp_path_factory):
+    """A workspace after one `dvc repro`, the stages that ran, and what they printed. Work in a copy of it."""
+    folder = shutil.copytree(fresh_workspace, tmp_path_factory.mktemp("repro") / fresh_workspace.name)
+    return folder, *repro(folder)
+
+
+@pytest.fixture
+def finished(first_run, tmp_path):
+    return copy_workspace(first_run[0], tmp_path)
 
 
 @pytest.fixture(scope="session")
@@ -145,7 +164,7 @@ def site(server, tmp_path, monkeypatch):
         monkeypatch.setenv(name, value)
     monkeypatch.chdir(tmp_path)
     with connect() as client:
-        yield Site(current_pass(client, "tests"), tmp_path)
+        yield Site(client, tmp_path)
 
 
 @pytest.fixture

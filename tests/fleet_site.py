@@ -5,15 +5,21 @@ import secrets
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from mlflow import MlflowClient
+
 from hmdnet.edge.agent import Agent
 from hmdnet.edge.config import AgentConfig
 from hmdnet.edge.deployment import Choice
 from hmdnet.edge.enrolment import enrol
 from hmdnet.pipeline.ledger import Ledger
-from hmdnet.pipeline.tracking import Run
+from hmdnet.pipeline.tracking import Run, experiment_id
 from hmdnet.registry.current import open_server
 from hmdnet.runtime.bundle import Bundle, sha256
 from hmdnet.runtime.runnable import read_record
+
+
+def new_run(client):
+    return Run.create(client, experiment_id(client, "hmdnet"), "promote", {})
 
 
 def variant(bundle, **changes):
@@ -64,13 +70,13 @@ class Device:
 
 @dataclass
 class Site:
-    run: Run
+    client: MlflowClient
     folder: Path
     name: str = field(default_factory=lambda: f"model-{secrets.token_hex(4)}")
 
     @property
     def ledger(self):
-        return Ledger(self.run.client, self.name)
+        return Ledger(self.client, self.name)
 
     def enrol(self, **settings):
         name = f"device-{secrets.token_hex(4)}"
@@ -80,7 +86,7 @@ class Site:
         return Device(self.folder / f"{name}.json")
 
     def publish(self, bundle, alias="champion", platform=None, precision="fp32", engine=None):
-        version, _ = self.ledger.register(self.run.child("promote"), bundle)
+        version, _ = self.ledger.register(new_run(self.client), bundle)
         if platform:
             self.ledger.tag(version, {"device.bench": Choice(platform=platform, precision=precision).model_dump_json()})
         if engine:

@@ -31,6 +31,10 @@ def run(*command, cwd=None, status=0, **variables):
     return result
 
 
+def commit(folder):
+    run("git", "-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-am", "Test", cwd=folder)
+
+
 def detect(*arguments, program="hmdnet", **options):
     return [json.loads(line) for line in run(program, "detect", *arguments, **options).stdout.splitlines()]
 

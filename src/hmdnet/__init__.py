@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -15,8 +16,18 @@ if TYPE_CHECKING:
 __all__ = ["Detections", "Detector", "HmdnetError"]
 
 # These libraries report their use to their makers unless told otherwise before they load.
-for _switch in ("ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY", "MLFLOW_DISABLE_TELEMETRY", "DVC_NO_ANALYTICS"):
+for _switch in (
+    "DO_NOT_TRACK",
+    "DVC_NO_ANALYTICS",
+    "HF_HUB_DISABLE_TELEMETRY",
+    "MLFLOW_DISABLE_TELEMETRY",
+    "ORT_DISABLE_TELEMETRY",
+):
     os.environ.setdefault(_switch, "1")
+
+if "DVC_STAGE" in os.environ:
+    # A stage imports a million objects, and would spend a quarter of its start looking for garbage among them.
+    gc.set_threshold(100_000)
 
 # Imported on first use, so that `hmdnet --help` and training need no ONNX Runtime.
 _LAZY = {"Detections": "hmdnet.runtime.detections", "Detector": "hmdnet.runtime.detector"}

@@ -1,4 +1,4 @@
-"""The one exception that users are meant to see."""
+"""The exceptions that users are meant to see."""
 
 from __future__ import annotations
 
@@ -9,6 +9,12 @@ from typing import Iterator
 
 class HmdnetError(Exception):
     """A fault that the user can mend. Its message gives the place, the cause and the way out."""
+
+    transient = False  # whether trying again, with nothing changed, may succeed
+
+
+class TransientError(HmdnetError):
+    transient = True
 
 
 def describe(error: Exception) -> str:
@@ -27,12 +33,12 @@ def print_error(error: Exception) -> None:
 
 
 @contextmanager
-def exit_on_error() -> Iterator[None]:
+def exit_on_error(transient_status: int = 1) -> Iterator[None]:
     """End the process with the message alone, where a traceback would not help."""
     try:
         yield
     except (HmdnetError, OSError) as error:
         print_error(error)
-        raise SystemExit(1) from None
+        raise SystemExit(transient_status if getattr(error, "transient", False) else 1) from None
     except KeyboardInterrupt:
         raise SystemExit(130) from None

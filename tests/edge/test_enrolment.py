@@ -56,7 +56,7 @@ def test_a_device_may_write_to_its_own_experiment_and_change_nothing_else(site, 
     own.upload("result.json", b"mine")
     theirs = as_agent(RemoteRun.create(admin, device_experiment(admin, other.config.name), "theirs", {}))
     files = as_agent(RemoteRun.create(admin, files_experiment(admin), "files", {}))
-    registered = as_agent(RemoteRun.fetch(admin, site.run.client.get_model_version(**model).run_id))
+    registered = as_agent(RemoteRun.fetch(admin, site.client.get_model_version(**model).run_id))
     for forbidden in [
         lambda: agent.call("POST", "registered-models/alias", alias="champion", **model),
         lambda: agent.call("DELETE", "registered-models/alias", name=site.name, alias="champion"),

@@ -168,8 +168,8 @@ def test_no_path_in_a_manifest_is_trusted(site, device, bundle, caplog):
     hashes = {**bundle.manifest.sha256, "../../outside.jpg": bundle.manifest.sha256["check-1.jpg"]}
     hostile = variant(bundle, sha256=hashes)
     version = site.publish(variant(bundle))
-    run_id = site.run.client.get_model_version(site.name, version.number).run_id
-    site.run.client.log_text(run_id, hostile.files["manifest.json"].decode(), "model/bundle/manifest.json")
+    run_id = site.client.get_model_version(site.name, version.number).run_id
+    site.client.log_text(run_id, hostile.files["manifest.json"].decode(), "model/bundle/manifest.json")
     site.ledger.tag(version, {"bundle.sha256": hostile.id})
     assert not device.once()
     assert "not the plain name" in caplog.text

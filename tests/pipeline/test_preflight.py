@@ -6,9 +6,8 @@ from helpers import ROOT, run
 from hmdnet import HmdnetError
 from hmdnet.pipeline import paths
 from hmdnet.pipeline.fingerprints import fingerprint, reached_files
-from hmdnet.pipeline.params import Params
+from hmdnet.pipeline.params import Params, edit_params
 from hmdnet.pipeline.preflight import preflight
-from hmdnet.pipeline.workspace import edit_params
 from hmdnet.text import read_yaml
 
 
@@ -29,6 +28,7 @@ from hmdnet.text import read_yaml
         ("optional_devices: []", "optional_devices: [local]", "would let any model pass"),
         ("min_ap50: 90", "min_ap50: 0.9", "gate.min_ap50 is 0.9, but AP50 runs to 100. Write 90."),
         ("device: auto", "device: gpu", "training.device is 'gpu', but it should be 'auto', 'cpu' or 'cuda'"),
+        ("processes: 1", "processes: 4", "training.batch_size is 8, but each of the 4 processes needs a multiple of 4"),
         ("seed: 0", "seed: 0\n  seed: 1", 'duplicate key "seed"'),
     ],
 )
@@ -50,7 +50,7 @@ def test_params_as_people_type_and_save_them(tmp_path):
 @pytest.mark.parametrize("preset", read_yaml(ROOT / "src/hmdnet/pipeline/presets.yaml").values())
 def test_presets_are_valid(workspace, preset):
     edit_params(paths.PARAMS, preset)
-    assert Params.load(paths.PARAMS).data.source == Path(preset["data"]["source"])
+    assert Params.load(paths.PARAMS).data.source == Path(preset["data.source"])
 
 
 def test_every_setting_is_some_stages_dependency():
@@ -61,12 +61,12 @@ def test_every_setting_is_some_stages_dependency():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"data": {"source": "../pictures"}}, "datasets live in data/raw/"),
-        ({"data": {"source": "data/raw/absent"}}, "no such folder"),
-        ({"data": {"source": "data/raw/untracked"}}, "Run `dvc add data/raw/untracked`"),
-        ({"benchmark": {"devices": {"orin": "tensorrt"}}}, "reached through an MLflow server"),
-        ({"budget": {"parameters": 1000}}, "budget cannot be met"),
-        ({"train_base": {"backbone": "imagnet"}}, "train_base.backbone is 'imagnet'"),
+        ({"data.source": "../pictures"}, "datasets live in data/raw/"),
+        ({"data.source": "data/raw/absent"}, "no such folder"),
+        ({"data.source": "data/raw/untracked"}, "Run `dvc add data/raw/untracked`"),
+        ({"benchmark.devices": {"orin": "tensorrt"}}, "reached through an MLflow server"),
+        ({"budget.parameters": 1000}, "budget cannot be met"),
+        ({"train_base.backbone": "imagnet"}, "train_base.backbone is 'imagnet'"),
     ],
 )
 def test_what_would_fail_later_fails_first(workspace, changes, message):
@@ -77,14 +77,14 @@ def test_what_would_fail_later_fails_first(workspace, changes, message):
 
 
 def test_dvc_repro_does_no_work_on_a_misspelt_key(workspace):
-    edit_params(paths.PARAMS, {"finetune": {"epoch": 3}})
+    edit_params(paths.PARAMS, {"finetune.epoch": 3})
     result = run("dvc", "repro", status=255)
     assert "finetune.epoch is not a setting" in result.stderr
     assert not paths.STORE.exists()
 
 
 def test_new_local_weights_retrain_the_base(workspace):
-    edit_params(paths.PARAMS, {"train_base": {"backbone": "weights"}})
+    edit_params(paths.PARAMS, {"train_base.backbone": "weights"})
     hashes = set()
     for content in ("first", "second"):
         Path("weights").write_text(content)
@@ -97,7 +97,8 @@ def test_new_local_weights_retrain_the_base(workspace):
     ("module", "stages"),
     [
         ("training/loss.py", {"train_base", "train_sparse", "finetune"}),
-        ("pruning/fade.py", {"train_sparse"}),
+        ("pruning/importance.py", {"train_sparse", "prune"}),
+        ("pipeline/mirror.py", set()),
         ("export/onnx.py", {"export"}),
         ("edge/agent.py", set()),
         ("pipeline/gate.py", {"promote"}),
@@ -106,7 +107,7 @@ def test_new_local_weights_retrain_the_base(workspace):
     ],
 )
 def test_code_reruns_only_the_stages_that_run_it(module, stages):
-    scripts = (ROOT / "stages").glob("*.py")
+    scripts = set((ROOT / "stages").glob("*.py")) - {ROOT / "stages/preflight.py"}  # which runs every time
     assert {script.stem for script in scripts if ROOT / "src/hmdnet" / module in reached_files(script)} == stages
 
 

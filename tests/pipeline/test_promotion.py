@@ -5,7 +5,7 @@ from contextlib import nullcontext
 import mlflow
 import pandas as pd
 import pytest
-from fleet_site import variant
+from fleet_site import new_run, variant
 from helpers import ROOT, detect, run
 
 from hmdnet import Detector, HmdnetError
@@ -15,7 +15,7 @@ from hmdnet.pipeline.gate import Rival, judge
 from hmdnet.pipeline.ledger import Ledger
 from hmdnet.pipeline.params import Params
 from hmdnet.pipeline.promotion import Promotion
-from hmdnet.pipeline.tracking import connect, current_pass
+from hmdnet.pipeline.tracking import connect
 from hmdnet.runtime.platforms import Platform
 
 PARAMS = Params.load(ROOT / "params.yaml")
@@ -69,7 +69,6 @@ def ledger(tmp_path, monkeypatch):
 @pytest.fixture
 def promote(ledger, pack):
     """With made-up results for the candidate. A champion is really measured, unless `compare` is off."""
-    parent = current_pass(ledger.client, "hmdnet")
 
     def promote(
         bundle, approval=False, compare=False, open_pack=lambda: nullcontext(pack), optional=(), others=None, **ap50s
@@ -82,7 +81,7 @@ def promote(ledger, pack):
             device: Outcome(result(bundle.id, pack.sha256, fp32=engine(ap50), **(others or {})), {})
             for device, ap50 in (ap50s or {"local": 100}).items()
         }
-        return Promotion(parent.child("promote"), bundle, outcomes, params, open_pack).decide()
+        return Promotion(new_run(ledger.client), bundle, outcomes, params, open_pack).decide()
 
     return promote
 
@@ -222,7 +221,7 @@ def test_a_registry_follows_its_workspace_when_that_moves(promote, bundle, tmp_p
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{moved}/mlflow.db")
     assert Detector.load("models:/hmdnet@champion").classes == bundle.manifest.classes
     with connect() as client:
-        client.log_text(current_pass(client, "hmdnet").child("report").id, "text", "report.txt")
+        client.log_text(new_run(client).id, "text", "report.txt")
         assert client.get_model_version_download_uri("hmdnet", "1").startswith(moved.as_uri())
     assert not (tmp_path / "mlruns").exists()
 

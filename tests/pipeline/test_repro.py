@@ -1,17 +1,14 @@
-"""Real `dvc repro` runs on a tiny dataset. They share one workspace, and each leaves it as it found it."""
+"""Real `dvc repro` runs on a tiny dataset."""
 
 import json
 import re
-import shutil
 from contextlib import ExitStack
 
-import mlflow
-import pytest
-from helpers import agent_command, background, detect, free_port, mlflow_server, run, wait_for
+from helpers import agent_command, background, detect, mlflow_server, run, wait_for
+from workspaces import ALWAYS, client_of, last_pass, repro
 
-from hmdnet.pipeline.workspace import edit_params
+from hmdnet.pipeline.params import edit_params
 
-ALWAYS = ["preflight", "promote", "report"]
 LOGGED = [
     "ingest",
     "train_base",
@@ -26,35 +23,9 @@ LOGGED = [
 ]
 
 
-def repro(folder, **variables):
-    output = run("dvc", "repro", cwd=folder, **variables).stdout
-    return re.findall(r"Running stage '(\w+)'", output), output
-
-
-def client_of(folder):
-    return mlflow.MlflowClient(*[f"sqlite:///{folder}/mlflow.db"] * 2)
-
-
-def last_pass(client):
-    experiment = client.get_experiment_by_name("hmdnet").experiment_id
-    return client.search_runs([experiment], "attributes.run_name LIKE 'pass %'", order_by=["start_time DESC"])[0]
-
-
-@pytest.fixture(scope="module")
-def first_run(fresh_workspace, tmp_path_factory):
-    folder = shutil.copytree(fresh_workspace, tmp_path_factory.mktemp("repro") / fresh_workspace.name)
-    stages, output = repro(folder)
-    return folder, stages, output, last_pass(client_of(folder))
-
-
-@pytest.fixture
-def folder(first_run):
-    return first_run[0]
-
-
 def test_the_run_ends_with_a_table_and_a_champion(first_run):
-    folder, stages, output, _ = first_run
-    assert stages == ["preflight", "synthesize", *LOGGED]
+    folder, stages, output = first_run
+    assert stages == ["wait_turn", "preflight", "synthesize", *LOGGED]
     assert re.search(r"base +pytorch .* 0\.900 M +2\.37 .*\n +pruned .*\n +exported +onnxruntime .* 0\.2\d\d M", output)
     assert "SYNTHETIC" in output
     assert "Registered as version 1 of hmdnet. It passed the gate" in output
@@ -63,8 +34,8 @@ def test_the_run_ends_with_a_table_and_a_champion(first_run):
 
 
 def test_every_stage_is_logged_under_one_parent(first_run):
-    folder, *_, parent = first_run
-    client = client_of(folder)
+    folder, client = first_run[0], client_of(first_run[0])
+    parent = last_pass(client)
     runs = {name: client.get_run(parent.data.tags[f"run.{name}"]) for name in LOGGED}
     commit = run("git", "rev-parse", "HEAD", cwd=folder).stdout.strip()
     digest = json.loads((folder / "build/store/index.json").read_text())["digest"]
@@ -82,22 +53,22 @@ def test_every_stage_is_logged_under_one_parent(first_run):
     assert [file.path for file in client.list_artifacts(base.info.run_id)] == ["base.safetensors"]
 
 
-def test_dvc_shows_metrics_and_plots(folder):
-    assert "p95_ms" in run("dvc", "metrics", "show", cwd=folder).stdout
-    assert set(json.loads(run("dvc", "plots", "show", "--json", cwd=folder).stdout)["data"]) == {
+def test_dvc_shows_metrics_and_plots(finished):
+    assert "p95_ms" in run("dvc", "metrics", "show", cwd=finished).stdout
+    assert set(json.loads(run("dvc", "plots", "show", "--json", cwd=finished).stdout)["data"]) == {
         "validation AP50",
         "box loss",
     }
 
 
-def test_the_champion_gives_the_same_boxes_by_every_route(folder, picture):
+def test_the_champion_gives_the_same_boxes_by_every_route(finished, picture):
     def boxes(model, **options):
         return detect(picture, "--model", model, "--score", 0.001, **options)[0]["detections"]
 
-    expected = boxes(folder / "build/bundle")
+    expected = boxes(finished / "build/bundle")
     assert expected
-    assert boxes("models:/hmdnet@champion", cwd=folder / "stages") == expected
-    with mlflow_server(folder) as url:
+    assert boxes("models:/hmdnet@champion", cwd=finished / "stages") == expected
+    with mlflow_server(finished) as url:
         assert boxes("models:/hmdnet@champion", MLFLOW_TRACKING_URI=url) == expected
         assert boxes("models:/hmdnet/1", MLFLOW_TRACKING_URI=url) == expected
         assert (
@@ -108,39 +79,29 @@ def test_the_champion_gives_the_same_boxes_by_every_route(folder, picture):
         )
 
 
-def test_a_second_run_trains_and_registers_nothing(folder):
-    stages, output = repro(folder)
-    assert stages == ALWAYS
-    assert "Already registered as version 1" in output
-
-
-def test_new_finetuning_params_rerun_from_there_and_the_cache_brings_the_old_back(first_run):
-    folder, *_, first_pass = first_run
-    client = client_of(folder)
-    edit_params(folder / "params.yaml", {"finetune": {"epochs": 1}, "gate": {"min_ap50": 100}})
-    stages, output = repro(folder)
-    assert stages == ["preflight", "finetune", "export", "benchmark", "promote", "report"]
+def test_new_finetuning_params_rerun_from_there_and_the_cache_brings_the_old_back(finished):
+    client = client_of(finished)
+    first_pass = last_pass(client)
+    edit_params(finished / "params.yaml", {"finetune.epochs": 1, "gate.min_ap50": 100})
+    stages, output = repro(finished)
+    assert stages == ["wait_turn", "preflight", "finetune", "export", "benchmark", "promote", "report"]
     assert re.search(r"below the floor of 100[\s\S]*version 2 .* REJECTED .* Version 1 stays", output)
 
-    edit_params(folder / "params.yaml", {"finetune": {"epochs": 2}, "gate": {"min_ap50": 0}})
-    assert repro(folder)[0] == ALWAYS
+    edit_params(finished / "params.yaml", {"finetune.epochs": 2, "gate.min_ap50": 0})
+    stages, output = repro(finished)
+    assert stages == ALWAYS
+    assert "Already registered as version 1" in output
     assert last_pass(client).data.tags["run.finetune"] == first_pass.data.tags["run.finetune"]
     assert len(client.search_model_versions()) == 2
 
 
-def test_stages_that_ran_elsewhere_reach_a_new_tracking_store(folder, tmp_path):
-    assert repro(folder, MLFLOW_TRACKING_URI=f"sqlite:///{tmp_path}/mlflow.db")[0] == ALWAYS
+def test_stages_that_ran_elsewhere_reach_a_new_tracking_store(finished, tmp_path):
+    assert repro(finished, MLFLOW_TRACKING_URI=f"sqlite:///{tmp_path}/mlflow.db")[0] == ALWAYS
     client = client_of(tmp_path)
     restored = client.get_run(last_pass(client).data.tags["run.train_base"])
     assert restored.data.params["train_base.epochs"] == "3"
     assert len(client.get_metric_history(restored.info.run_id, "box_loss")) == 3
-
-
-def test_a_dead_server_stops_a_stage_with_a_message_and_no_password(workspace):
-    address = f"http://me:secret@127.0.0.1:{free_port()}"
-    error = run("python", "stages/ingest.py", status=1, MLFLOW_TRACKING_URI=address).stderr
-    assert "MLflow at http://127.0.0.1" in error
-    assert "secret" not in error
+    assert [file.path for file in client.list_artifacts(restored.info.run_id)] == ["base.safetensors"]
 
 
 def test_a_failed_stage_says_why_and_is_marked_failed(workspace):
@@ -150,24 +111,27 @@ def test_a_failed_stage_says_why_and_is_marked_failed(workspace):
 
 
 def test_agents_on_python_38_serve_the_benchmark_and_then_pull_the_champion(
-    folder, site, device_python, picture, tmp_path
+    finished, site, device_python, picture, tmp_path
 ):
-    folder = shutil.copytree(folder, tmp_path / "workspace")
     pc, jetson, other_jetson = (site.enrol() for _ in range(3))
     devices = {pc.config.name: "onnxruntime", jetson.config.name: "tensorrt"}
-    settings = {"devices": devices, "offline_seconds": 20}
-    edit_params(folder / "params.yaml", {"benchmark": settings, "promote": {"name": site.name}})
+    settings = {
+        "benchmark.offline_seconds": 20,
+        "benchmark.precisions": ["fp32", "fp16", "int8"],
+        "promote.name": site.name,
+    }
+    edit_params(finished / "params.yaml", {"benchmark.devices": {"local": "auto", **devices}, **settings})
     with ExitStack() as stack:
         for device, tensorrt in ((pc, None), (jetson, "8.5.2.2"), (other_jetson, "8.5.2.2")):
             stack.enter_context(background(*agent_command(device_python, device.file, tensorrt), log=tmp_path / "log"))
-        stages, output = repro(folder)
+        stages, output = repro(finished)
         wait_for(lambda: all(device.versions() == ["1"] for device in (pc, jetson, other_jetson)))
 
-    assert stages == ["preflight", "benchmark", "promote", "report"]
+    assert stages == ["wait_turn", "preflight", "benchmark", "promote", "report"]
     assert f"{jetson.config.name}: tensorrt 8.5.2.2 on Xavier" in output
-    verdict = json.loads((folder / "build/verdict.json").read_text())["devices"]
+    verdict = json.loads((finished / "build/verdict.json").read_text())["devices"]
     assert pc.installed().precision == verdict[pc.config.name]["precision"]
-    measured = folder / "build/devices" / jetson.config.name / f"{verdict[jetson.config.name]['precision']}.plan"
+    measured = finished / "build/devices" / jetson.config.name / f"{verdict[jetson.config.name]['precision']}.plan"
     assert (other_jetson.state / "current/engine.plan").read_bytes() == measured.read_bytes()
     assert not (other_jetson.state / "timing.cache").exists()
     assert sum(tag.startswith("engine.") for tag in site.ledger.holder("champion").tags) == 3

@@ -11,13 +11,14 @@ from hmdnet import HmdnetError
 from hmdnet.models.checkpoint import Checkpoint
 from hmdnet.models.hmdnet import HmdNet
 from hmdnet.pruning.cut import cut, prune
-from hmdnet.pruning.fade import Fade
 from hmdnet.pruning.graph import ChannelGraph
-from hmdnet.pruning.importance import by_loss_change, keep_masks
+from hmdnet.pruning.importance import by_loss_change, keep_masks, masks_by_norm
 from hmdnet.pruning.plan import Budget, plan_widths
+from hmdnet.training.fade import Fade
 from hmdnet.training.gradients import backward_passes
 from hmdnet.training.hardware import Hardware
-from hmdnet.training.loop import Recipe, train
+from hmdnet.training.loop import train
+from hmdnet.training.recipe import Recipe
 
 PAPER = Budget(290_000, 1.2)
 
@@ -54,7 +55,7 @@ def test_any_faded_channels_can_be_cut_and_cost_what_was_planned(trained, graph,
     widths = {group: int(torch.randint(2, graph.widths[group] + 1, ())) for group in graph.prunable}
     keep = keep_masks({group: torch.rand(graph.widths[group]) for group in widths}, widths)
     faded = copy.deepcopy(trained.model)
-    Fade(faded, graph, keep).apply(faded, 1.0)
+    Fade(faded, masks_by_norm(graph, keep)).apply(faded, 1.0)
     pruned = cut(faded, graph, keep)
 
     picture = torch.rand(1, 3, 640, 640)
@@ -78,8 +79,8 @@ def test_a_channel_that_nothing_listens_to_is_the_least_important_whatever_its_g
 
 def test_even_one_short_epoch_reaches_the_planned_sparsity(trained, store, graph, tmp_path):
     widths = plan_widths(graph, PAPER)
-    fade = Fade(trained.model, graph, keep_masks(importance(trained.model, graph, store), widths))
-    sparse = train(trained.model, store, Recipe(1, 1e-3, 32), Hardware.choose("cpu"), lambda *_: None, fade)
+    fade = Fade(trained.model, masks_by_norm(graph, keep_masks(importance(trained.model, graph, store), widths)))
+    sparse = train(trained.model, store, Recipe(1, 1e-3, 32), Hardware.choose("cpu"), fade)
     pruned, change = prune(sparse, widths, store.splits["val"].spread(4))
     replace(trained, model=pruned).save(tmp_path / "pruned")
     assert change < 1e-3

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import pytest
 import torch
@@ -9,8 +10,9 @@ from hmdnet.training.anchors import fit_anchors
 from hmdnet.training.augment import Augmentation, augment
 from hmdnet.training.batches import load_batch
 from hmdnet.training.hardware import Hardware
-from hmdnet.training.loop import Recipe, train
+from hmdnet.training.loop import train
 from hmdnet.training.loss import complete_iou, detection_loss
+from hmdnet.training.recipe import Recipe
 from hmdnet.training.validation import score
 
 EVERYTHING = Augmentation(mosaic=True, mirror=True, scale=1.5, aspect=1.2, saturation=1.5, exposure=1.5, hue=0.1)
@@ -65,7 +67,7 @@ def test_a_step_stays_on_its_device_and_never_waits_for_a_value(store):
 
 def short_run(trained, store, hardware, **changes):
     recipe = Recipe(**{"epochs": 2, "learning_rate": 1e-4, "batch_size": 8, "augmentation": EVERYTHING, **changes})
-    return train(trained.model, store, recipe, hardware, lambda *_: None)
+    return train(trained.model, store, recipe, hardware)
 
 
 def test_a_seed_fixes_the_weights_on_cpu(trained, store):
@@ -94,3 +96,16 @@ def test_mixed_precision_keeps_accuracy(trained, store, hardware):
 def test_a_diverged_loss_stops_with_advice(trained, store):
     with pytest.raises(HmdnetError, match=r"diverged in epoch 1.*learning_rate"):
         short_run(trained, store, Hardware.choose("cpu"), learning_rate=1e30)
+
+
+def test_a_run_cut_after_any_epoch_ends_with_the_same_weights(trained, store, tmp_path):
+    def cut_short(history):
+        raise KeyboardInterrupt
+
+    few = replace(store, splits=dict.fromkeys(("train", "val"), store.splits["test"]))
+    arguments = trained.model, few, Recipe(3, 1e-3, 12, 0, EVERYTHING), Hardware.choose("cpu")
+    for _ in range(3):
+        with pytest.raises(KeyboardInterrupt):
+            train(*arguments, state_file=tmp_path / "state", on_epoch=cut_short)
+    resumed, unbroken = train(*arguments, state_file=tmp_path / "state").state_dict(), train(*arguments).state_dict()
+    assert all(resumed[name].equal(unbroken[name]) for name in unbroken)

@@ -162,9 +162,9 @@ def approve(
 ) -> None:
     """Make a version that passed the gate the champion."""
     _require_pipeline("approve")
-    from hmdnet.cli.champion import approve
+    from hmdnet.pipeline.champion import approve
 
-    approve(_model_name(name), version)
+    print(approve(_model_name(name), version))
 
 
 @app.command()
@@ -174,13 +174,52 @@ def rollback(
 ) -> None:
     """Go back to the champion before this one."""
     _require_pipeline("rollback")
-    from hmdnet.cli.champion import rollback
+    from hmdnet.pipeline.champion import roll_back
 
-    rollback(_model_name(name), canary)
+    print(roll_back(_model_name(name), canary))
+
+
+@app.command()
+def restore(version: int = typer.Argument(min=1), name: Optional[str] = _NAME) -> None:
+    """Check out the commit, params, data and outputs that made a registered version."""
+    _require_pipeline("restore")
+    from hmdnet.cli.restore import run
+
+    run(_model_name(name), version)
+
+
+@app.command()
+def up(
+    mlflow_port: int = typer.Option(5000, min=1, max=65535),
+    prefect_port: int = typer.Option(4200, min=1, max=65535),
+    schedule: str = typer.Option("0 2 * * *", metavar="CRON", help="When to look for new data, in UTC; or never."),
+) -> None:
+    """Start MLflow and Prefect on loopback, and serve this workspace's flows, until Ctrl-C.
+
+    Where MLFLOW_TRACKING_URI or PREFECT_API_URL names a server, that one is used instead.
+    """
+    _require_pipeline("up")
+    from hmdnet.orchestration.up import up
+
+    up(mlflow_port, prefect_port, schedule)
+
+
+@app.command()
+def join(
+    rank: int = typer.Argument(min=1, help="This host's number. The one that runs the pipeline is 0."),
+    hosts: int = typer.Option(2, min=2, help="As training.hosts in params.yaml."),
+    processes: int = typer.Option(1, min=1, help="As training.processes in params.yaml."),
+    folder: Path = typer.Option(Path("build/join"), help="Where to keep the pictures that this host is sent."),
+) -> None:
+    """Help the host at MASTER_ADDR with each training that it starts, until Ctrl-C."""
+    _require_pipeline("join")
+    from hmdnet.cli.join import run
+
+    run(rank, hosts, processes, folder)
 
 
 def _model_name(given: Optional[str]) -> str:
-    from hmdnet.cli.model_name import model_name
+    from hmdnet.model_name import model_name
 
     return model_name(given, has_pipeline=bool(find_spec("dvc")))
 
@@ -189,7 +228,7 @@ def _require_pipeline(command: str) -> None:
     # On an older Python, pip installs the extra without complaint and without its packages.
     if sys.version_info < (3, 11):
         raise HmdnetError(f"`hmdnet {command}` needs Python 3.11 or newer, and this is {sys.version.split()[0]}.")
-    if not all(map(find_spec, ("dvc", "lxml", "mlflow", "torch"))):
+    if not all(map(find_spec, ("dvc", "lxml", "mlflow", "prefect", "torch"))):
         raise HmdnetError(f"`hmdnet {command}` needs the pipeline extra. In a checkout, run: pip install '.[pipeline]'")
 
 

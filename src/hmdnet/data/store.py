@@ -22,6 +22,8 @@ from hmdnet.runtime.detections import Labels
 from hmdnet.runtime.letterbox import Placement
 
 FORMAT_VERSION = 1
+STORE_INDEX = "index.json"
+STORE_FILES = (*(f"{name}.pixels" for name in SPLITS), STORE_INDEX)
 SIZE_STEP = 32  # the networks' coarsest stride
 
 
@@ -53,7 +55,7 @@ class Store:
 
     @classmethod
     def open(cls, folder: Path) -> Store:
-        index = json.loads((folder / "index.json").read_bytes())
+        index = json.loads((folder / STORE_INDEX).read_bytes())
         if index["format_version"] != FORMAT_VERSION:
             raise HmdnetError(f"{folder}: written by another release of hmdnet. Run `dvc repro` to make it again.")
         width, height = index["input_wh"]
@@ -102,7 +104,7 @@ def write_store(dataset: Dataset, long_side: int, folder: Path) -> Dataset:
         "splits": {name: [_row(sample) for sample in stored if sample.split == name] for name in SPLITS},
     }
     digest.update(json.dumps(index).encode())
-    (folder / "index.json").write_text(json.dumps({**index, "digest": digest.hexdigest()}))
+    (folder / STORE_INDEX).write_text(json.dumps({**index, "digest": digest.hexdigest()}))
     return dataset
 
 

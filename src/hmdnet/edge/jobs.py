@@ -69,6 +69,6 @@ class Jobs:
                 log.info("sent the results")
                 return
             except ServerError as error:
-                if not error.is_outage or self.server.now() > deadline:
+                if not error.transient or self.server.now() > deadline:
                     raise
                 time.sleep(RETRY_SECONDS)

@@ -14,7 +14,7 @@ from hmdnet.edge.disk import keep_only
 from hmdnet.errors import HmdnetError
 from hmdnet.runtime.checks import run_checks
 from hmdnet.runtime.detector import Detector
-from hmdnet.runtime.files import link_atomically, sync_folder, write_atomically
+from hmdnet.runtime.files import link_atomically, sync_path, write_atomically
 from hmdnet.runtime.installed import ENGINE, RECORD, Installed
 from hmdnet.runtime.runnable import Runnable
 
@@ -43,7 +43,7 @@ class Slots:
             if model.engine:
                 write_atomically(folder / ENGINE, [model.engine])
             write_atomically(folder / RECORD, [record.encode()])
-            sync_folder(folder.parent)
+            sync_path(folder.parent)
             self.activate(folder, previous)
         finally:
             self.sweep()

@@ -104,7 +104,7 @@ class Updater:
                 self._install(Runnable(bundle, precision, engine), version.name, version.number, outgoing)
                 return
             except HmdnetError as error:
-                if isinstance(error, ServerError) and error.is_outage:
+                if isinstance(error, ServerError) and error.transient:
                     raise
                 log.warning("the engine of %s is of no use here, so one is built: %s", version, error)
         self._install(self.bench.build(bundle, precision), version.name, version.number, outgoing)

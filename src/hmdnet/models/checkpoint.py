@@ -13,6 +13,7 @@ from safetensors.torch import load_file, save
 from hmdnet.errors import HmdnetError
 from hmdnet.models.hmdnet import HmdNet
 from hmdnet.models.widths import layer_widths, resize
+from hmdnet.runtime.files import write_atomically
 
 FORMAT_VERSION = 1
 
@@ -35,7 +36,7 @@ class Checkpoint:
         tensors = {name: tensor.cpu().contiguous() for name, tensor in self.model.state_dict().items()}
         path.parent.mkdir(parents=True, exist_ok=True)
         # A single key, since safetensors writes several in random order and DVC would see a changed file.
-        path.write_bytes(save(tensors, metadata={"hmdnet": json.dumps(description)}))
+        write_atomically(path, [save(tensors, metadata={"hmdnet": json.dumps(description)})])
 
     @classmethod
     def load(cls, path: Path) -> Checkpoint:

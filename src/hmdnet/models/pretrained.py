@@ -6,7 +6,7 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
-from hmdnet.errors import HmdnetError
+from hmdnet.errors import HmdnetError, TransientError
 from hmdnet.models.hmdnet import Backbone
 
 _REPOSITORY = "timm/mobilenetv2_100.ra_in1k"
@@ -23,7 +23,7 @@ def download_weights() -> Path:
     try:
         return Path(hf_hub_download(_REPOSITORY, _FILE, revision=_REVISION))
     except Exception as error:  # the hub lets its HTTP library's own errors through
-        raise HmdnetError(
+        raise TransientError(
             f"cannot download the pretrained backbone ({type(error).__name__}). Without network, fetch "
             f"https://huggingface.co/{_REPOSITORY}/resolve/main/{_FILE} on another machine and set "
             "`train_base.backbone` in params.yaml to that file's path, or set it to `none` to train from scratch."

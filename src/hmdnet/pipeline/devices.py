@@ -10,7 +10,7 @@ from hmdnet.data.store import Store
 from hmdnet.edge.bench import Bench, Outcome
 from hmdnet.edge.messages import MAX_PACK_BYTES, PACK_FILE
 from hmdnet.edge.pack import Pack, write_pack
-from hmdnet.errors import HmdnetError, printable
+from hmdnet.errors import HmdnetError, TransientError, printable
 from hmdnet.pipeline import paths
 from hmdnet.pipeline.params import Benchmark
 from hmdnet.pipeline.remote import Question
@@ -81,4 +81,5 @@ def _naming(device: str) -> Iterator[None]:
         yield
     except HmdnetError as error:
         cause = printable(str(error)).rstrip(".")
-        raise HmdnetError(f"device {device}: {cause}. Running `dvc repro` again retrains nothing.") from None
+        kind = TransientError if error.transient else HmdnetError
+        raise kind(f"device {device}: {cause}. Running `dvc repro` again retrains nothing.") from None

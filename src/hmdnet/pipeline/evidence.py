@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from hmdnet.edge.bench import Outcome
 from hmdnet.edge.messages import RESULT_FILE, DeviceResult, engine_file
+from hmdnet.registry.address import CANARY, CHAMPION
 from hmdnet.runtime.bundle import verified
 from hmdnet.runtime.documents import Precision
 
@@ -56,6 +57,18 @@ class Verdict(BaseModel):
     reasons: list[str]  # for rejecting it
     devices: dict[str, DeviceVerdict]
     champion: str | None  # the version that holds the alias now
+
+    def headline(self) -> str:
+        standing = f"Version {self.champion} stays the {CHAMPION}." if self.champion else f"There is no {CHAMPION} yet."
+        outcome = {
+            "champion": f"It passed the gate and is the {CHAMPION}.",
+            "awaits approval": f"It passed the gate, and waits as the {CANARY} for approval. {standing}",
+            "rejected": f"The gate REJECTED it: {'; '.join(self.reasons)}. {standing}",
+            "failing champion": f"It is still the {CHAMPION}, but FAILS the gate today: {'; '.join(self.reasons)}.",
+            "rolled back": f"It was rolled back. {standing}",
+        }[self.outcome]
+        registered = "Registered" if self.newly_registered else "Already registered"
+        return f"{registered} as version {self.version} of {self.name}. {outcome}"
 
     def objections(self) -> list[str]:
         return [

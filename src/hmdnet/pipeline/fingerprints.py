@@ -9,13 +9,28 @@ from functools import cache
 from pathlib import Path
 
 import hmdnet
+from hmdnet.pipeline import paths
+from hmdnet.pipeline.params import Params
+from hmdnet.runtime.files import file_sha256
 
 _PACKAGE = Path(hmdnet.__file__).parent
+# These check, lock, launch and log. They shape no output, so a change to them retrains nothing.
+_BOOKKEEPING = {_PACKAGE / "pipeline" / f"{name}.py" for name in ("stage", "scripts", "inputs", "params", "paths")}
+
+
+def stage_fingerprint(name: str, params: Params) -> str:
+    """With the inputs that DVC cannot watch for the stage."""
+    parts = [fingerprint(paths.STAGES / f"{name}.py")]
+    if name == "ingest":  # DVC reads this path once, before the first stage
+        parts.append(str(params.data.source))
+    if name == "train_base" and (weights := params.train_base.backbone_file):
+        parts.append(file_sha256(weights))
+    return " ".join(parts) + "\n"
 
 
 def fingerprint(script: Path) -> str:
     """Comments and formatting do not count."""
-    sources = sorted(_parse(file)[0] for file in reached_files(script))
+    sources = sorted(_parse(file.read_bytes(), file)[0] for file in reached_files(script))
     return hashlib.sha256("\0".join(sources).encode()).hexdigest()
 
 
@@ -23,16 +38,16 @@ def reached_files(script: Path) -> set[Path]:
     reached, waiting = set(), [script]
     while waiting:
         file = waiting.pop()
-        if file not in reached:
+        if file not in reached and file not in _BOOKKEEPING:
             reached.add(file)
-            waiting += _parse(file)[1]
+            waiting += _parse(file.read_bytes(), file)[1]
     return reached
 
 
 @cache
-def _parse(file: Path) -> tuple[str, list[Path]]:
+def _parse(source: bytes, file: Path) -> tuple[str, list[Path]]:
     """A file's normalised source, and the files of our modules that it imports."""
-    tree = ast.parse(file.read_bytes(), file)
+    tree = ast.parse(source, file)
     modules = []
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):

@@ -16,9 +16,11 @@ from mlflow.entities.model_registry import ModelVersion
 
 from hmdnet.edge.deployment import ENGINE_TAG, engine_path
 from hmdnet.errors import HmdnetError
+from hmdnet.pipeline.git import git_tags
+from hmdnet.pipeline.origins import ORIGIN_FILE, ORIGIN_TAG, Origin
 from hmdnet.pipeline.pyfunc import save_model
-from hmdnet.pipeline.tracking import Run, git_tags
-from hmdnet.registry.address import BUNDLE_TAG, CANARY, CHAMPION, Version
+from hmdnet.pipeline.tracking import Run
+from hmdnet.registry.address import BUNDLE_TAG, CANARY, CHAMPION, CHECKPOINT_FILE, Version
 from hmdnet.runtime.bundle import Bundle, sha256
 
 GATE_TAG = "gate"  # passed or rejected
@@ -27,6 +29,14 @@ WITHDRAWN_TAG = "rolled_back"
 _HISTORY_TAG = "earlier_champions"  # on the model: a JSON list, oldest first
 _HISTORY_LENGTH = 100
 _ARTIFACTS = "model"
+
+
+@dataclass(frozen=True)
+class Sources:
+    """What a version keeps so that it can be trained on, and made again."""
+
+    checkpoint: bytes
+    origin: Origin
 
 
 @dataclass(frozen=True)
@@ -45,7 +55,7 @@ class Ledger:
     def version(self, number: str) -> Version:
         return self._plain(self.client.get_model_version(self.name, number))
 
-    def register(self, run: Run, bundle: Bundle) -> tuple[Version, bool]:
+    def register(self, run: Run, bundle: Bundle, sources: Sources | None = None) -> tuple[Version, bool]:
         """The bundle's one version, and whether it is new."""
         if not self.client.search_registered_models(f"name = '{self.name}'"):
             self.client.create_registered_model(self.name)
@@ -54,13 +64,17 @@ class Ledger:
 
         with tempfile.TemporaryDirectory() as scratch:
             save_model(bundle, Path(scratch, _ARTIFACTS))
-            run.attach(Path(scratch, _ARTIFACTS))
+            if sources:
+                Path(scratch, _ARTIFACTS, CHECKPOINT_FILE).write_bytes(sources.checkpoint)
+                Path(scratch, ORIGIN_FILE).write_bytes(sources.origin.encode())  # outside what devices may read
+            self.client.log_artifacts(run.id, scratch)
         synthetic = bundle.manifest.synthetic
         tags = {
             BUNDLE_TAG: bundle.id,
             "data.synthetic": str(synthetic).lower(),
             **bundle.manifest.lineage,
             **git_tags(),
+            **({ORIGIN_TAG: sha256(sources.origin.encode())} if sources else {}),
         }
         source = f"{self.client.get_run(run.id).info.artifact_uri}/{_ARTIFACTS}"
         description = "Trained on synthetic pictures: not for real roads." if synthetic else None

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import difflib
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
+from ruamel.yaml import YAML
 
 from hmdnet.errors import HmdnetError
-from hmdnet.registry.address import NAME_PATTERN
-from hmdnet.text import read_yaml
+from hmdnet.registry.address import NAME_PATTERN, workspace_root
+from hmdnet.text import read_text, read_yaml
 
 Factor = Annotated[float, Field(ge=1, le=4)]
 Points = Annotated[float, Field(ge=0, le=100)]
@@ -50,7 +53,22 @@ class Training(_Section):
     device: Literal["auto", "cpu", "cuda"]
     seed: int = Field(ge=0, lt=2**63)
     batch_size: int = Field(ge=4, le=1024, multiple_of=4)
+    processes: int = Field(ge=1, le=64)
+    hosts: int = Field(ge=1, le=64)
     augment: Augment
+
+    @model_validator(mode="after")
+    def _batch_can_be_dealt_out(self) -> Training:
+        if self.batch_size % (4 * self.team_size):
+            raise ValueError(
+                f"batch_size is {self.batch_size}, but each of the {self.team_size} processes needs a multiple of 4 "
+                f"pictures. Make it a multiple of {4 * self.team_size}."
+            )
+        return self
+
+    @property
+    def team_size(self) -> int:
+        return self.processes * self.hosts
 
 
 class Phase(_Section):
@@ -60,10 +78,11 @@ class Phase(_Section):
 
 class BasePhase(Phase):
     backbone: str = Field(min_length=1)
+    start_from: PositiveInt | None
 
     @property
     def backbone_file(self) -> Path | None:
-        return None if self.backbone in ("imagenet", "none") else Path(self.backbone).expanduser()
+        return None if self.backbone in ("imagenet", "none") else workspace_root() / Path(self.backbone).expanduser()
 
 
 class Budget(_Section):
@@ -135,6 +154,28 @@ class Params(_Section):
             return cls.model_validate(read_yaml(path))
         except ValidationError as error:
             raise HmdnetError("\n".join(f"{path}: {fault}" for fault in _explain(error))) from None
+
+    def flat(self) -> dict[str, Any]:
+        """As in {"data.size": 320}."""
+        return _flatten(self.model_dump(mode="json"))
+
+
+def edit_params(file: Path, changes: dict[str, Any]) -> None:
+    """Set values, named as in {"data.size": 320}, and keep the comments."""
+    yaml = YAML()
+    yaml.representer.add_representer(type(None), lambda to, _: to.represent_scalar("tag:yaml.org,2002:null", "null"))
+    params = yaml.load(read_text(file))
+    for name, value in changes.items():
+        *sections, key = name.split(".")
+        reduce(getitem, sections, params)[key] = value
+    yaml.dump(params, file)
+
+
+def _flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in values.items():
+        flat.update(_flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value})
+    return flat
 
 
 # Where pydantic's own wording speaks of Python.

@@ -2,17 +2,25 @@
 
 from pathlib import Path
 
+from hmdnet.errors import HmdnetError
+from hmdnet.registry.address import STATE_FOLDER, workspace_root
+
 PARAMS = Path("params.yaml")
 GRAPH = Path("dvc.yaml")
+LOCK = Path("dvc.lock")
 STAGES = Path("stages")
-RAW_DATA = Path("data/raw")
+FLOWS = Path("flows")
+DATA = Path("data")
+RAW_DATA = DATA / "raw"
 
 BUILD = Path("build")
 CODE = BUILD / "code"
 LOGS = BUILD / "logs"
 OPEN_PASS = BUILD / "open-pass"
+RESUME = BUILD / "resume"
 SYNTHETIC = BUILD / "synthetic"
 STORE = BUILD / "store"
+DATA_REPORT = LOGS / "ingest" / "dataset.txt"
 BASE = BUILD / "base.safetensors"
 PLAN = BUILD / "plan.json"
 SPARSE = BUILD / "sparse.safetensors"
@@ -24,3 +32,19 @@ DEVICES = BUILD / "devices"
 TIMING_CACHE = BUILD / "timing.cache"
 VERDICT = BUILD / "verdict.json"
 REPORT = BUILD / "report.txt"
+
+
+def state_folder() -> Path:
+    """The person's workspace has the only one: the flows' clone and DVC's temporary copies share it."""
+    return workspace_root() / STATE_FOLDER
+
+
+def turn_file() -> Path:
+    return state_folder() / "turn"
+
+
+def require_workspace() -> Path:
+    root = workspace_root()
+    if not (root / GRAPH).exists():
+        raise HmdnetError(f"{root}: not a workspace, as it has no {GRAPH}. Make one with `hmdnet init DIR`.")
+    return root

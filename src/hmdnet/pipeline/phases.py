@@ -1,33 +1,58 @@
 """What the three training stages share."""
 
-from dataclasses import replace
+from collections.abc import Callable
 from pathlib import Path
 
 from hmdnet.data.store import Store
 from hmdnet.models.checkpoint import Checkpoint
+from hmdnet.pipeline import paths
 from hmdnet.pipeline.params import Phase, Training
+from hmdnet.pipeline.resuming import job_folder, mark_finished
 from hmdnet.pipeline.stage import Stage
+from hmdnet.pipeline.torchrun import run_team
 from hmdnet.training.augment import Augmentation
 from hmdnet.training.hardware import Hardware
-from hmdnet.training.loop import Recipe, Sparsity, train
+from hmdnet.training.job import STATE, Job
+from hmdnet.training.loop import describe_epoch
+from hmdnet.training.recipe import Recipe
+from hmdnet.training.state import Metrics, saved_history
 from hmdnet.training.validation import score
 
 
-def set_up(settings: Training, phase: Phase) -> tuple[Recipe, Hardware]:
+def make_job(start: Checkpoint, settings: Training, phase: Phase) -> Job:
     augmentation = Augmentation(**settings.augment.model_dump())
     recipe = Recipe(phase.epochs, phase.learning_rate, settings.batch_size, settings.seed, augmentation)
-    return recipe, Hardware.choose(settings.device)
+    return Job(start, recipe, settings.device)
 
 
-def run_phase(
-    current: Stage, phase: Phase, start: Checkpoint, store: Store, output: Path, sparsity: Sparsity | None = None
-) -> None:
-    """Train, save the result, and log it."""
-    recipe, hardware = set_up(current.params.training, phase)
-    current.tag({"hardware": str(hardware)})
+def run_phase(current: Stage, store: Store, prepare: Callable[[], Job], output: Path) -> None:
+    """Train, or go on with an attempt that was cut short. Then save the result, and log it."""
+    settings = current.params.training
+    current.tag({"hardware": str(Hardware.choose(settings.device))})
+    folder = job_folder(current, store, prepare)
+    job = Job.load(folder)
+    current.log_epochs(saved_history(folder / STATE))
+    if done := len(current.record.epochs):
+        print(f"resuming after epoch {done} of {job.recipe.epochs}", flush=True)
+        current.tag({"resumed_after_epoch": str(done)})
 
-    model = train(start.model, store, recipe, hardware, current.log_epoch, sparsity)
-    replace(start, model=model).save(output)
-    accuracy = score(model, store.splits["val"], store.classes)
+    def follow(history: list[Metrics]) -> None:
+        for epoch in range(len(current.record.epochs) + 1, len(history) + 1):
+            current.log_epochs(history[:epoch])
+            print(describe_epoch(history[:epoch], job.recipe), flush=True)
+
+    if settings.team_size > 1 and done < job.recipe.epochs:
+        if settings.hosts > 1:
+            print(f"training starts once `hmdnet join` runs on the other {settings.hosts - 1} host(s)", flush=True)
+        team = settings.processes, settings.hosts
+        run_team(folder, paths.STORE, *team, host_rank=0, meanwhile=lambda: follow(saved_history(folder / STATE)))
+    # After a team, no epoch is left, and this only reads its result.
+    finish_phase(current, store, job.run(folder, store, on_epoch=follow), output)
+    mark_finished(folder)
+
+
+def finish_phase(current: Stage, store: Store, result: Checkpoint, output: Path) -> None:
+    result.save(output)
+    accuracy = score(result.model, store.splits["val"], store.classes)
     current.log({"ap50": accuracy.ap50, "ap50_95": accuracy.ap50_95})
-    current.run.attach(output)
+    current.attach(output)

@@ -11,7 +11,7 @@ from hmdnet.errors import HmdnetError
 from hmdnet.pipeline.devices import benchmark
 from hmdnet.pipeline.evidence import Verdict
 from hmdnet.pipeline.gate import Rival, judge
-from hmdnet.pipeline.ledger import GATE_TAG, RIVAL_TAG, WITHDRAWN_TAG, Ledger
+from hmdnet.pipeline.ledger import GATE_TAG, RIVAL_TAG, WITHDRAWN_TAG, Ledger, Sources
 from hmdnet.pipeline.params import Params
 from hmdnet.pipeline.tracking import Run
 from hmdnet.registry.address import CANARY, CHAMPION, Version
@@ -29,13 +29,14 @@ class Promotion:
     outcomes: dict[str, Outcome]
     params: Params
     open_pack: Callable[[], AbstractContextManager[Pack]]
+    sources: Sources | None = None
 
     def decide(self) -> Verdict:
         if any(outcome.result.bundle_id != self.bundle.id for outcome in self.outcomes.values()):
             raise HmdnetError("the benchmark measured another bundle than the one exported. Run `dvc repro`.")
         ledger = Ledger(self.run.client, self.params.promote.name)
         with ledger.lock():
-            version, is_new = ledger.register(self.run, self.bundle)
+            version, is_new = ledger.register(self.run, self.bundle, self.sources)
             self._attach_engines(ledger, version)
 
         while True:
@@ -67,6 +68,8 @@ class Promotion:
         try:
             bundle = read_version(open_registry(), champion)
         except HmdnetError as error:
+            if error.transient:
+                raise
             raise HmdnetError(
                 f"cannot measure the {CHAMPION}: {error}. To go on without it, set gate.max_loss_to_champion to 100."
             ) from None

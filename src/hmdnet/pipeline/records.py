@@ -1,27 +1,38 @@
-"""What a stage logged, kept among its DVC outputs, so that it survives the cache and reaches other clones."""
+"""What a stage logged. It is one of the stage's outputs, so it outlasts an outage and reaches other clones."""
 
 from __future__ import annotations
 
 import csv
 import json
+import time
+import uuid
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any
 
 from hmdnet.pipeline import paths
 
 
+def now() -> int:
+    """In milliseconds, as MLflow counts."""
+    return int(time.time() * 1000)
+
+
 @dataclass
 class Record:
     stage: str
-    run_id: str
     params: dict[str, Any]
+    tags: dict[str, str]
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    started: int = field(default_factory=now)
+    ended: int | None = None
     metrics: dict[str, float] = field(default_factory=dict)
-    tags: dict[str, str] = field(default_factory=dict)
     epochs: list[dict[str, float]] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)  # outputs that go to MLflow too
 
     @classmethod
-    def load(cls, stage: str) -> Record | None:
-        file = paths.LOGS / stage / "run.json"
+    def load(cls, stage: str, root: Path = Path()) -> Record | None:
+        file = root / paths.LOGS / stage / "run.json"
         return cls(**json.loads(file.read_bytes())) if file.exists() else None
 
     def save(self) -> None:

@@ -12,7 +12,7 @@ from hmdnet.edge.fleet import device_experiment, status_of, status_runs
 from hmdnet.edge.jobs import fail
 from hmdnet.edge.messages import PACK_FILE, RESULT_FILE, DeviceResult, Request, Status, engine_file
 from hmdnet.edge.pack import Pack
-from hmdnet.errors import HmdnetError
+from hmdnet.errors import HmdnetError, TransientError
 from hmdnet.registry.rest import Server, ServerError
 from hmdnet.registry.runs import RemoteRun, search_runs
 from hmdnet.runtime.bundle import Bundle, sha256, verified
@@ -42,7 +42,7 @@ class Question:
         try:
             outcome = self._look()
         except ServerError as error:
-            if not error.is_outage or time.monotonic() - self._server_seen > self.offline_seconds:
+            if not error.transient or time.monotonic() - self._server_seen > self.offline_seconds:
                 raise
             self._last_heard = time.monotonic()  # the device's silence cannot be told from the server's
             return None
@@ -74,7 +74,7 @@ class Question:
                 raise HmdnetError(f"it failed: {run.tags.get('reason')}")
         if time.monotonic() - self._last_heard > self.offline_seconds:
             raise self._give_up(
-                f"it is offline: no heartbeat in {self.offline_seconds:g} s (benchmark.offline_seconds)"
+                f"it is offline: no heartbeat in {self.offline_seconds:g} s (benchmark.offline_seconds)", TransientError
             )
         if time.monotonic() - self._started > self.timeout_seconds:
             raise self._give_up(f"no answer in {self.timeout_seconds / 60:g} minutes (benchmark.timeout_minutes)")
@@ -138,7 +138,7 @@ class Question:
                 if engine.engine_sha256
             }
         except HmdnetError as error:
-            if isinstance(error, ServerError) and error.is_outage:
+            if error.transient:
                 raise
             # Or every later run would find the same bad answer.
             raise self._give_up(str(error)) from None
@@ -148,7 +148,7 @@ class Question:
         if self.backend not in ("auto", backend):
             raise HmdnetError(f"it runs {backend}, but benchmark.devices says that it must use {self.backend}")
 
-    def _give_up(self, reason: str) -> HmdnetError:
+    def _give_up(self, reason: str, kind: type[HmdnetError] = HmdnetError) -> HmdnetError:
         if self._run:
             fail(self._run, reason)
-        return HmdnetError(reason)
+        return kind(reason)

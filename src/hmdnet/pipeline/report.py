@@ -7,9 +7,10 @@ from hmdnet.edge.messages import DeviceResult
 from hmdnet.errors import printable
 from hmdnet.pipeline import paths
 from hmdnet.pipeline.evidence import Comparison, Scores, Verdict
-from hmdnet.registry.address import CANARY, CHAMPION, SQLITE, ModelUri, without_credentials
+from hmdnet.registry.address import CHAMPION, ModelUri, without_credentials
 from hmdnet.tables import render_table
 
+NEXT_STEPS = "Next:"
 _MUCH_LOST = 3.0  # AP50 points
 
 
@@ -20,11 +21,17 @@ class Report:
     verdict: Verdict
     synthetic: bool
     picture: str  # any picture of the dataset, for the example command
-    tracking_uri: str
+    server: str | None
 
     def __str__(self) -> str:
         title = "Results on SYNTHETIC pictures, which say nothing about real roads:" if self.synthetic else "Results:"
-        sections = ([title], self._models(), self._engines(), [self._outcome()], ["Next:", *self._next_steps()])
+        sections = (
+            [title],
+            self._models(),
+            self._engines(),
+            [self.verdict.headline()],
+            [NEXT_STEPS, *self._next_steps()],
+        )
         return "\n\n".join("\n".join(lines) for lines in sections) + "\n"
 
     def _models(self) -> list[str]:
@@ -64,28 +71,12 @@ class Report:
         headings = ("device", "precision", "gate", "val AP50", "false alarms", "p50 ms", "p95 ms", "frames/s", "watts")
         return [render_table(headings, rows, text_columns=3), *map(printable, [*notes, *self.verdict.objections()])]
 
-    def _outcome(self) -> str:
-        verdict = self.verdict
-        standing = (
-            f"Version {verdict.champion} stays the {CHAMPION}." if verdict.champion else f"There is no {CHAMPION} yet."
-        )
-        outcome = {
-            "champion": f"It passed the gate and is the {CHAMPION}.",
-            "awaits approval": f"It passed the gate, and waits as the {CANARY} for approval. {standing}",
-            "rejected": f"The gate REJECTED it: {'; '.join(verdict.reasons)}. {standing}",
-            "failing champion": f"It is still the {CHAMPION}, but FAILS the gate today: {'; '.join(verdict.reasons)}.",
-            "rolled back": f"It was rolled back. {standing}",
-        }[verdict.outcome]
-        registered = "Registered" if verdict.newly_registered else "Already registered"
-        return f"{registered} as version {verdict.version} of {verdict.name}. {outcome}"
-
     def _next_steps(self) -> list[str]:
-        verdict, uri = self.verdict, self.tracking_uri
+        verdict = self.verdict
         model = ModelUri(verdict.name, CHAMPION) if verdict.outcome == "champion" else paths.BUNDLE
-        browse = f"mlflow ui --backend-store-uri {shlex.quote(uri)}"
         steps = {
             "Try it": f"hmdnet detect {shlex.quote(self.picture)} --model {model} --draw {paths.BUILD}/drawn",
-            "See the runs": browse if uri.startswith(SQLITE) else without_credentials(uri),
+            "See the runs": without_credentials(self.server) if self.server else "hmdnet up",
         }
         if verdict.outcome in ("awaits approval", "rolled back") and not verdict.reasons:
             steps["Roll it out"] = f"hmdnet approve {verdict.version}"

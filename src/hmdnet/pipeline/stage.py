@@ -1,87 +1,67 @@
-"""What every stage script runs inside: validated params, an MLflow run, and errors without tracebacks."""
+"""What a stage that logs runs inside: validated params, steady inputs, and a record that MLflow mirrors."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
 
-from hmdnet.errors import exit_on_error
+from mlflow.entities import Metric
+
 from hmdnet.pipeline import paths
+from hmdnet.pipeline.git import git_tags
+from hmdnet.pipeline.graph import Declaration, read_graph
+from hmdnet.pipeline.inputs import steady_inputs
+from hmdnet.pipeline.mirror import Mirror
 from hmdnet.pipeline.params import Params
-from hmdnet.pipeline.records import Record
-from hmdnet.pipeline.tracking import Run, connect, current_pass, has_run
-from hmdnet.text import read_yaml
+from hmdnet.pipeline.passes import Pass
+from hmdnet.pipeline.records import Record, now
+from hmdnet.pipeline.scripts import script
+from hmdnet.pipeline.tracking import connect
 
 
 @dataclass(frozen=True)
 class Stage:
     params: Params
-    run: Run
-    parent: Run
+    declaration: Declaration
     record: Record
+    mirror: Mirror
 
     def log(self, metrics: Mapping[str, float]) -> None:
         self.record.metrics.update(metrics)
-        self.run.log(metrics)
 
-    def log_epoch(self, epoch: int, metrics: dict[str, float]) -> None:
-        self.record.epochs.append(metrics)
-        self.run.log(metrics, step=epoch)
+    def log_epochs(self, history: list[dict[str, float]]) -> None:
+        """Takes every epoch so far."""
+        self.record.epochs = list(history)
+        self.mirror.notify()
 
     def tag(self, tags: Mapping[str, str]) -> None:
         self.record.tags.update(tags)
-        self.run.log(tags=tags)
 
-    def close_pass(self) -> None:
+    def attach(self, *outputs: Path) -> None:
+        self.record.files += map(str, outputs)
+
+    def close_pass(self, results: Mapping[str, float]) -> None:
         """Link the run of every stage to the parent, whether it ran in this pass or DVC had it already."""
-        records = [record for name in read_yaml(paths.GRAPH)["stages"] if (record := Record.load(name))]
-        links = {f"run.{record.stage}": self._run_of(record) for record in [*records, self.record]}
-        self.parent.log(params=flatten(self.params.model_dump(mode="json")), tags=links)
-        paths.OPEN_PASS.unlink()
-
-    def _run_of(self, record: Record) -> str:
-        """The run that made a stage's outputs. If that was logged elsewhere, its record is logged here, once."""
-        client = self.parent.client
-        if has_run(client, record.run_id):
-            return record.run_id
-        experiment = client.get_run(self.parent.id).info.experiment_id
-        for copy in client.search_runs([experiment], f"tags.restored_from = '{record.run_id}'"):
-            return str(copy.info.run_id)
-        with self.parent.child(record.stage).running() as run:
-            for epoch, metrics in enumerate(record.epochs, 1):
-                run.log(metrics, step=epoch)
-            run.log(record.metrics, record.params, {**record.tags, "restored_from": record.run_id})
-        return run.id
+        params = self.params.flat()
+        links = {f"run.{self.record.stage}": self.mirror.run().id}
+        for record in filter(None, map(Record.load, read_graph(params))):
+            links.setdefault(f"run.{record.stage}", self.mirror.catch_up(record))
+        self.mirror.parent.log([Metric(key, value, now(), 0) for key, value in results.items()], params, links)
+        self.tag({"pass": self.mirror.parent.id})
+        Pass.current().close()
 
 
 @contextmanager
 def stage(name: str) -> Iterator[Stage]:
-    with exit_on_error():
+    with script():
         params = Params.load(paths.PARAMS)
-        with (
-            connect() as client,
-            current_pass(client, params.promote.name).running() as parent,
-            parent.child(name).running() as run,
-        ):
-            current = Stage(params, run, parent, Record(name, run.id, _own_params(name, params)))
-            run.log(params=current.record.params)
-            if name != "ingest" and (ingested := Record.load("ingest")):
-                current.tag(ingested.tags)
-            yield current
-            parent.log(tags={key: tag for key, tag in current.record.tags.items() if key.startswith("data.")})
-            current.record.save()
-
-
-def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
-    for key, value in values.items():
-        flat.update(flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value})
-    return flat
-
-
-def _own_params(name: str, params: Params) -> dict[str, Any]:
-    """Those that dvc.yaml says the stage depends on."""
-    prefixes = tuple(f"{key}." for key in read_yaml(paths.GRAPH)["stages"][name].get("params", []))
-    return {
-        key: value for key, value in flatten(params.model_dump(mode="json")).items() if f"{key}.".startswith(prefixes)
-    }
+        this_pass = Pass.current()
+        ingested = Record.load("ingest") if name != "ingest" else None
+        tags = (ingested.tags if ingested else {}) | git_tags()
+        record = Record(name, read_graph(params.flat())[name].own(params.flat()), tags)
+        with connect() as client:
+            mirror = Mirror(client, params.promote.name, this_pass, record)
+            with mirror.following(), steady_inputs(name, params) as declaration:
+                yield Stage(params, declaration, record, mirror)
+                record.ended = now()
+                record.save()

@@ -2,12 +2,7 @@
 
 import re
 import shutil
-import subprocess
-import sys
 from pathlib import Path
-from typing import Any
-
-from ruamel.yaml import YAML
 
 import hmdnet
 from hmdnet.data.reader import Format, read_dataset
@@ -15,6 +10,8 @@ from hmdnet.data.splits import complete_split, require_trainable
 from hmdnet.data.summary import summarise
 from hmdnet.errors import HmdnetError
 from hmdnet.pipeline import paths
+from hmdnet.pipeline.git import dvc, git
+from hmdnet.pipeline.params import edit_params
 from hmdnet.runtime.pictures import list_files
 from hmdnet.text import read_yaml
 
@@ -34,7 +31,7 @@ def create_workspace(folder: Path, data: Path | None, preset: str | None, label_
     if preset not in presets:
         raise HmdnetError(f"there is no preset {preset!r}. Choose from: {', '.join(presets)}.")
     changes = presets[preset]
-    changes["data"]["format"] = label_format
+    changes["data.format"] = label_format
     data_files = []
     if data:
         if folder.resolve().is_relative_to(data.resolve()):
@@ -46,19 +43,19 @@ def create_workspace(folder: Path, data: Path | None, preset: str | None, label_
         require_trainable(dataset)
         data_files = list_files(data)
         name = re.sub(r"[^A-Za-z0-9_-]+", "-", data.resolve().name).strip("-") or "dataset"
-        changes["data"]["source"] = str(paths.RAW_DATA / name)
-    source = Path(changes["data"]["source"])
+        changes["data.source"] = str(paths.RAW_DATA / name)
+    source = Path(changes["data.source"])
 
     existed = folder.exists()
     try:
-        scripts = sorted((_TEMPLATE / paths.STAGES).glob("*.py"))
+        scripts = [script for part in (paths.STAGES, paths.FLOWS) for script in (_TEMPLATE / part).glob("*.py")]
         _copy([*(_TEMPLATE / name for name in _TEMPLATE_FILES), *scripts], _TEMPLATE, folder)
         edit_params(folder / paths.PARAMS, changes)
         (folder / paths.RAW_DATA).mkdir(parents=True)
-        _run(folder, "git", "init", "--quiet")
+        git("init", "--quiet", folder=folder)
         if data:
             _copy(data_files, data, folder / source)
-            _run(folder, sys.executable, "-m", "dvc", "add", "--quiet", str(source))
+            dvc("add", "--quiet", source, folder=folder)
         _commit(folder)
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
@@ -66,22 +63,6 @@ def create_workspace(folder: Path, data: Path | None, preset: str | None, label_
             folder.mkdir(exist_ok=True)
         raise
     return source
-
-
-def edit_params(file: Path, changes: dict[str, Any]) -> None:
-    """Change values and keep the comments."""
-
-    def merge(section: dict[str, Any], new: dict[str, Any]) -> None:
-        for key, value in new.items():
-            if isinstance(value, dict):
-                merge(section[key], value)
-            else:
-                section[key] = value
-
-    yaml = YAML()
-    params = yaml.load(file)
-    merge(params, changes)
-    yaml.dump(params, file)
 
 
 def _copy(files: list[Path], origin: Path, destination: Path) -> None:
@@ -93,13 +74,7 @@ def _copy(files: list[Path], origin: Path, destination: Path) -> None:
 
 def _commit(folder: Path) -> None:
     """Runs are tagged with a commit, so there must be one, even where git knows no user."""
-    known = subprocess.run(["git", "var", "GIT_COMMITTER_IDENT"], cwd=folder, capture_output=True, check=False)
-    identity = [] if known.returncode == 0 else ["-c", "user.name=hmdnet init", "-c", "user.email=hmdnet@localhost"]
-    _run(folder, "git", "add", ".")
-    _run(folder, "git", *identity, "commit", "--quiet", "--message", "Start an hmdnet workspace")
-
-
-def _run(folder: Path, *command: str) -> None:
-    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-    if result.returncode:
-        raise HmdnetError(f"{folder}: `{' '.join(command)}` failed: {result.stderr.strip()}")
+    known = git("var", "GIT_COMMITTER_IDENT", folder=folder, check=False)
+    identity = [] if known else ["-c", "user.name=hmdnet init", "-c", "user.email=hmdnet@localhost"]
+    git("add", ".", folder=folder)
+    git(*identity, "commit", "--quiet", "--message", "Start an hmdnet workspace", folder=folder)

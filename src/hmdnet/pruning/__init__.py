@@ -1,1 +1,1 @@
-"""Choosing channels, switching them off and cutting them out."""
+"""Choosing channels and cutting them out."""

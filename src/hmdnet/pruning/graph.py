@@ -14,6 +14,7 @@ from hmdnet.models.head import Head
 from hmdnet.models.hmdnet import HmdNet
 
 REFERENCE_SIDE = 640  # GFLOPs are quoted for 640x640, as in the paper, whatever a model's own input
+_PROBE_SIDE = 32  # a picture this small runs at once, where the meta device takes a second to load
 _PICTURE = "picture"
 
 
@@ -46,9 +47,10 @@ class ChannelGraph:
 
     @classmethod
     def of(cls, model: HmdNet) -> ChannelGraph:
-        shapes_only = copy.deepcopy(model).eval().to("meta")
-        recorder = _Recorder(fx.GraphModule(shapes_only, _UnitTracer().trace(shapes_only)))
-        recorder.run(torch.empty(1, 3, REFERENCE_SIDE, REFERENCE_SIDE, device="meta"))
+        probe = copy.deepcopy(model).eval().cpu()
+        recorder = _Recorder(fx.GraphModule(probe, _UnitTracer().trace(probe)))
+        with torch.no_grad():
+            recorder.run(torch.zeros(1, 3, _PROBE_SIDE, _PROBE_SIDE))
         return cls(tuple(recorder.layers), recorder.widths)
 
     @property
@@ -109,6 +111,6 @@ class _Recorder(fx.Interpreter):
         depthwise = conv.groups > 1
         (writes,) = reads if depthwise else (name,)
         self.widths[writes] = conv.out_channels
-        areas = conv.weight[0, 0].numel(), output[0, 0].numel()
+        areas = conv.weight[0, 0].numel(), output[0, 0].numel() * (REFERENCE_SIDE // _PROBE_SIDE) ** 2
         self.layers.append(Layer(name, reads, writes, depthwise, conv.bias is None, *areas))
         return writes

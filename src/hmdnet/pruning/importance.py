@@ -37,3 +37,8 @@ def keep_masks(importance: dict[str, Tensor], widths: dict[str, int]) -> dict[st
         masks[group] = torch.zeros(len(values), dtype=torch.bool)
         masks[group][values.argsort(descending=True, stable=True)[: widths[group]]] = True
     return masks
+
+
+def masks_by_norm(graph: ChannelGraph, keep: dict[str, Tensor]) -> dict[str, list[bool]]:
+    """Each group's mask under the name of every batch norm in it, which is how training takes them."""
+    return {f"{unit}.norm": keep[group].tolist() for group, units in graph.prunable.items() for unit in units}

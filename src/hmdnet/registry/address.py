@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +17,10 @@ CANARY = "canary"
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"  # of models and devices: safe in a URI, a filter and a file name
 BUNDLE_TAG = "bundle.sha256"
 BUNDLE_FOLDER = "bundle"  # inside a model version's artifacts
+CHECKPOINT_TAG = "checkpoint.sha256"
+CHECKPOINT_FILE = "checkpoint.safetensors"  # likewise
 LOCAL_ARTIFACTS = "mlruns"  # beside a local database
+STATE_FOLDER = ".hmdnet"  # in a workspace: what belongs to this machine alone
 SQLITE = "sqlite:///"
 
 
@@ -59,6 +64,24 @@ def workspace_root() -> Path:
 
 def tracking_uri() -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}{workspace_root() / 'mlflow.db'}"
+
+
+def own_server_file() -> Path:
+    """Holds the address at which `hmdnet up` serves the workspace's database, and is locked while it does."""
+    return workspace_root() / STATE_FOLDER / "mlflow-address"
+
+
+def server_address() -> str | None:
+    """Where devices and browsers reach the tracking store, if anywhere."""
+    if is_server(tracking_uri()):
+        return tracking_uri()
+    with suppress(FileNotFoundError), own_server_file().open() as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            address, _, database = file.read().partition(" ")
+            return address if database == tracking_uri() else None
+    return None
 
 
 def without_credentials(text: str) -> str:

@@ -16,6 +16,7 @@ from hmdnet.errors import HmdnetError
 from hmdnet.registry.address import without_credentials
 
 _TIMEOUT_SECONDS = (5, 30)  # to connect, and between two bytes
+_IMPATIENT_SECONDS = (4, 8)
 _CHUNK_BYTES = 1 << 16
 
 
@@ -25,11 +26,7 @@ class ServerError(HmdnetError):
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
         self.status = status
-
-    @property
-    def is_outage(self) -> bool:
-        """No answer came, or only that of a proxy in front of the server."""
-        return self.status in (None, 502, 503, 504)
+        self.transient = status in (None, 502, 503, 504)  # no answer came, or only that of a proxy
 
 
 @dataclass(frozen=True)
@@ -49,13 +46,15 @@ class Credentials:
 class Server:
     """For one thread."""
 
-    def __init__(self, url: str, credentials: Credentials) -> None:
+    def __init__(self, url: str, credentials: Credentials, patient: bool = True) -> None:
+        self._timeout_seconds = _TIMEOUT_SECONDS if patient else _IMPATIENT_SECONDS
         self._url = url.rstrip("/")
         self._credentials = credentials
         self._clock_offset = 0.0
         self._session = requests.Session()
         # The server closes idle connections, and a request may set out on one just as it does.
-        self._session.mount(self._url, HTTPAdapter(max_retries=Retry(total=2, other=0, backoff_factor=0.5)))
+        retries = Retry(total=2 if patient else 0, other=0, backoff_factor=0.5)
+        self._session.mount(self._url, HTTPAdapter(max_retries=retries))
         if credentials.username:
             self._session.auth = credentials.username.encode(), (credentials.password or "").encode()  # type: ignore[assignment]
         elif credentials.token:
@@ -74,7 +73,7 @@ class Server:
             try:
                 return dict(answer.json())
             except (ValueError, TypeError):
-                raise ServerError(f"{self} does not answer like an MLflow server") from None
+                raise ServerError(f"{self} does not answer like an MLflow server", answer.status_code) from None
 
     def download(self, route: str, max_bytes: int, **query: str) -> Iterator[bytes]:
         with self._request("GET", route, params=query, stream=True) as answer:
@@ -94,7 +93,7 @@ class Server:
         authority = self._credentials.ca_file or True
         try:
             with self._session.request(
-                method, self._url + route, timeout=_TIMEOUT_SECONDS, verify=authority, **options
+                method, self._url + route, timeout=self._timeout_seconds, verify=authority, **options
             ) as answer:
                 if not answer.ok:
                     raise ServerError(f"MLflow at {self} answered {_explain(answer)}", answer.status_code)

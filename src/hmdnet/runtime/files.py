@@ -21,7 +21,7 @@ def write_atomically(path: Path, chunks: Iterable[bytes]) -> None:
         raise
     finally:
         partial.unlink(missing_ok=True)
-    sync_folder(path.parent)
+    sync_path(path.parent)
 
 
 def link_atomically(link: Path, target: Path) -> None:
@@ -29,11 +29,11 @@ def link_atomically(link: Path, target: Path) -> None:
     partial.unlink(missing_ok=True)
     partial.symlink_to(os.path.relpath(target, link.parent))
     partial.replace(link)
-    sync_folder(link.parent)
+    sync_path(link.parent)
 
 
-def sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
+def sync_path(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:

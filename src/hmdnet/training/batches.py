@@ -1,7 +1,5 @@
 """Batches of pictures and boxes, read from the store."""
 
-import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,17 +19,6 @@ class Batch:
     class_ids: Tensor  # (T,)
     picture_ids: Tensor  # (T,)
     visible: Tensor  # (T,) bool
-
-
-def batches_per_epoch(split: Split, batch_size: int) -> int:
-    return math.ceil(len(split) / batch_size)
-
-
-def shuffled_batches(split: Split, batch_size: int, device: torch.device, random: torch.Generator) -> Iterator[Batch]:
-    """One epoch. The last batch is filled up from the first pictures, so that all have one shape."""
-    order = torch.randperm(len(split), generator=random).numpy()
-    for indices in np.resize(order, (batches_per_epoch(split, batch_size), batch_size)):
-        yield load_batch(split, indices.tolist(), device)
 
 
 def load_batch(split: Split, indices: list[int], device: torch.device) -> Batch:

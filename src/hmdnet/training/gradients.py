@@ -8,11 +8,10 @@ import torch
 
 from hmdnet.data.store import Split
 from hmdnet.models.hmdnet import HmdNet
-from hmdnet.training.augment import augment
-from hmdnet.training.batches import shuffled_batches
+from hmdnet.training.epochs import epoch_batches
 from hmdnet.training.hardware import Hardware
-from hmdnet.training.loop import Recipe
 from hmdnet.training.loss import detection_loss
+from hmdnet.training.recipe import Recipe
 
 _BATCHES = 50
 
@@ -20,9 +19,7 @@ _BATCHES = 50
 def backward_passes(model: HmdNet, split: Split, recipe: Recipe, hardware: Hardware) -> Iterator[HmdNet]:
     """A copy of the model, yielded after each batch with that batch's gradients."""
     model = copy.deepcopy(model).to(hardware.device).to(memory_format=torch.channels_last).train()
-    random = torch.Generator().manual_seed(recipe.seed)
-    for plain in islice(shuffled_batches(split, recipe.batch_size, hardware.device, random), _BATCHES):
-        batch = augment(plain, recipe.augmentation, random)
+    for batch in islice(epoch_batches(split, recipe, hardware, epoch=0), _BATCHES):
         model.zero_grad()
         detection_loss(model.head, model(batch.pictures), batch).sum().backward()
         yield model

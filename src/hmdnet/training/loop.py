@@ -1,40 +1,30 @@
 """The training loop."""
 
-import copy
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from datetime import timedelta
+from pathlib import Path
 from typing import Protocol
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from hmdnet.data.store import Store
 from hmdnet.errors import HmdnetError
 from hmdnet.models.hmdnet import HmdNet
 from hmdnet.progress import progress_bar
-from hmdnet.training.augment import Augmentation, augment
-from hmdnet.training.batches import batches_per_epoch, shuffled_batches
+from hmdnet.training.epochs import batches_per_epoch, epoch_batches
 from hmdnet.training.hardware import Hardware
 from hmdnet.training.loss import LOSS_NAMES, detection_loss
+from hmdnet.training.recipe import Recipe
+from hmdnet.training.state import Metrics, TrainingState
 from hmdnet.training.validation import score
 
 _WARM_UP_SHARE = 0.05
 _FINAL_RATE_SHARE = 0.02
-_WEIGHT_DECAY = 0.05
 _MAX_GRADIENT_NORM = 10.0
 _AVERAGED_SHARE = 0.05  # the moving average remembers about this share of the steps so far
-
-
-@dataclass(frozen=True)
-class Recipe:
-    epochs: int
-    learning_rate: float
-    batch_size: int = 16
-    seed: int = 0
-    augmentation: Augmentation = field(default_factory=Augmentation)
 
 
 class Sparsity(Protocol):
@@ -43,38 +33,37 @@ class Sparsity(Protocol):
 
 
 def train(
-    model: HmdNet,
+    start: HmdNet,
     store: Store,
     recipe: Recipe,
     hardware: Hardware,
-    on_epoch: Callable[[int, dict[str, float]], None],
     sparsity: Sparsity | None = None,
+    state_file: Path | None = None,
+    on_epoch: Callable[[list[Metrics]], None] = lambda history: None,
 ) -> HmdNet:
     """Train, and return the moving average of the weights, on the CPU, from its best epoch on validation data.
 
-    With `sparsity` it is the last epoch, as only that one is fully sparse.
+    With `sparsity` it is the last epoch, as only that one is fully sparse. Training goes on from `state_file`, and
+    keeps that up to date. In a team, only the leader validates, saves, and returns the best epoch.
     """
-    model = copy.deepcopy(model).to(hardware.device).to(memory_format=torch.channels_last).train()
-    average = copy.deepcopy(model).eval()
-    optimizer = _optimizer(model)
-    scaler = torch.GradScaler(hardware.device.type, enabled=hardware.precision == torch.float16)
-    random = torch.Generator().manual_seed(recipe.seed)
+    state, team = TrainingState(start, hardware), hardware.team
+    if state_file and state_file.exists():
+        state.restore(state_file)
+    model, optimizer, scaler = state.model, state.optimizer, state.scaler
+    network = team.in_step(model)
     pictures = store.splits["train"]
-    steps_per_epoch = batches_per_epoch(pictures, recipe.batch_size)
+    steps_per_epoch = batches_per_epoch(pictures, recipe)
     steps = recipe.epochs * steps_per_epoch
-    best, best_fitness = average, -1.0
-    started = time.perf_counter()
 
     with progress_bar() as bar:
-        task = bar.add_task(f"training ({hardware})", total=steps)
-        for epoch in range(1, recipe.epochs + 1):
-            epoch_started = time.perf_counter()
+        task = bar.add_task(f"training ({hardware})", total=steps, completed=len(state.history) * steps_per_epoch)
+        for epoch in range(len(state.history) + 1, recipe.epochs + 1):
+            started = time.perf_counter()
             totals = torch.zeros(len(LOSS_NAMES), device=hardware.device)
-            batches = shuffled_batches(pictures, recipe.batch_size, hardware.device, random)
-            for step, plain in enumerate(batches, (epoch - 1) * steps_per_epoch + 1):
-                batch = augment(plain, recipe.augmentation, random)
+            batches = epoch_batches(pictures, recipe, hardware, epoch)
+            for step, batch in enumerate(batches, (epoch - 1) * steps_per_epoch + 1):
                 with hardware.autocast():
-                    maps = model(batch.pictures)
+                    maps = network(batch.pictures)
                 losses = detection_loss(model.head, maps, batch)
 
                 for group in optimizer.param_groups:
@@ -86,37 +75,48 @@ def train(
                 scaler.step(optimizer)
                 scaler.update()
 
-                _update_average(average, model, step)
+                _update_average(state.average, model, step)
                 if sparsity:
                     sparsity.apply(model, step / steps)
-                    sparsity.apply(average, step / steps)
+                    sparsity.apply(state.average, step / steps)
                 totals += losses.detach()
                 bar.advance(task)
 
-            metrics = dict(zip(LOSS_NAMES, (totals / steps_per_epoch).tolist(), strict=True))
-            loss = sum(metrics.values())
-            if not math.isfinite(loss):
-                raise HmdnetError(f"the loss diverged in epoch {epoch}. Lower this stage's learning_rate.")
-            metrics["pictures_per_second"] = steps_per_epoch * recipe.batch_size / (time.perf_counter() - epoch_started)
-            accuracy = score(average, store.splits["val"], store.classes)
-            fitness = accuracy.ap50 + accuracy.ap50_95
-            if sparsity or fitness >= best_fitness:
-                best, best_fitness = copy.deepcopy(average), fitness
-
-            on_epoch(epoch, {**metrics, "val_ap50": accuracy.ap50, "val_ap50_95": accuracy.ap50_95})
-            left = timedelta(seconds=round((time.perf_counter() - started) / epoch * (recipe.epochs - epoch)))
-            bar.console.print(
-                f"epoch {epoch}/{recipe.epochs}  loss {loss:.3f}  val AP50 {accuracy.ap50:.1f}  "
-                f"AP50-95 {accuracy.ap50_95:.1f}  {metrics['pictures_per_second']:.0f} pictures/s  {left} left"
-            )
-    return best.cpu()
+            metrics = dict(zip(LOSS_NAMES, (team.mean(totals) / steps_per_epoch).tolist(), strict=True))
+            # The weights too, since the loss does not show what the last step did.
+            if team.anyone(not all(tensor.isfinite().all() for tensor in (totals, *_floats(model)))):
+                raise HmdnetError(
+                    f"the loss diverged in epoch {epoch}. "
+                    f"Lower this stage's learning_rate: try {recipe.learning_rate / 4:.2g}."
+                )
+            if team.leads:
+                metrics["pictures_per_second"] = steps_per_epoch * recipe.batch_size / (time.perf_counter() - started)
+                _validate(state, store, metrics, keep_last=sparsity is not None)
+                state.history.append(metrics | {"seconds": time.perf_counter() - started})
+                if state_file:
+                    state.save(state_file)
+                on_epoch(state.history)
+    return state.best.cpu()
 
 
-def _optimizer(model: nn.Module) -> torch.optim.Optimizer:
-    kernels = [weight for weight in model.parameters() if weight.ndim > 1]
-    scales_and_biases = [weight for weight in model.parameters() if weight.ndim == 1]
-    groups = [{"params": kernels, "weight_decay": _WEIGHT_DECAY}, {"params": scales_and_biases, "weight_decay": 0.0}]
-    return torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
+def describe_epoch(history: list[Metrics], recipe: Recipe) -> str:
+    last = history[-1]
+    left = timedelta(seconds=round(last["seconds"] * (recipe.epochs - len(history))))
+    return (
+        f"epoch {len(history)}/{recipe.epochs}  loss {sum(last[name] for name in LOSS_NAMES):.3f}  "
+        f"val AP50 {last['val_ap50']:.1f}  AP50-95 {last['val_ap50_95']:.1f}  "
+        f"{last['pictures_per_second']:.0f} pictures/s  {left} left"
+    )
+
+
+def _validate(state: TrainingState, store: Store, metrics: Metrics, keep_last: bool) -> None:
+    def fitness(epoch: Metrics) -> float:
+        return epoch["val_ap50"] + epoch["val_ap50_95"]
+
+    accuracy = score(state.average, store.splits["val"], store.classes)
+    metrics |= {"val_ap50": accuracy.ap50, "val_ap50_95": accuracy.ap50_95}
+    if keep_last or all(fitness(metrics) >= fitness(earlier) for earlier in state.history):
+        state.best.load_state_dict(state.average.state_dict())
 
 
 def _rate_share(progress: float) -> float:
@@ -128,8 +128,8 @@ def _rate_share(progress: float) -> float:
 @torch.no_grad()
 def _update_average(average: nn.Module, model: nn.Module, step: int) -> None:
     """The window grows with the run, so one setting suits both a short and a long schedule."""
+    torch._foreach_lerp_(_floats(average), _floats(model), 1 / (1 + _AVERAGED_SHARE * step))
 
-    def tensors(module: nn.Module) -> list[torch.Tensor]:
-        return [tensor for tensor in module.state_dict().values() if tensor.is_floating_point()]
 
-    torch._foreach_lerp_(tensors(average), tensors(model), 1 / (1 + _AVERAGED_SHARE * step))
+def _floats(model: nn.Module) -> list[Tensor]:
+    return [tensor for tensor in model.state_dict().values() if tensor.is_floating_point()]

@@ -1,0 +1,76 @@
+"""What made a model version: a commit, and the files that name its params, data and outputs.
+
+Those files are rarely committed yet when a version is registered, so the version's run keeps a copy of them.
+"""
+
+from __future__ import annotations
+
+import tempfile
+from pathlib import Path
+
+from mlflow import MlflowClient
+from pydantic import field_validator
+
+from hmdnet.errors import HmdnetError
+from hmdnet.pipeline import paths
+from hmdnet.pipeline.git import COMMIT_TAG, git, git_tags
+from hmdnet.pipeline.raw_data import pointers_of
+from hmdnet.runtime.bundle import verified
+from hmdnet.runtime.documents import Document
+from hmdnet.text import read_text, read_yaml
+
+ORIGIN_FILE = "origin.json"
+ORIGIN_TAG = "origin.sha256"
+
+
+class Origin(Document):
+    commit: str | None
+    files: dict[Path, str]
+
+    @field_validator("commit")
+    @classmethod
+    def _is_a_hash(cls, commit: str | None) -> str | None:
+        if commit is not None and not commit.isalnum():
+            raise ValueError("it is not a commit's hash")
+        return commit
+
+    @field_validator("files")
+    @classmethod
+    def _holds_no_code(cls, files: dict[Path, str]) -> dict[Path, str]:
+        for path in files:
+            is_pointer = path.suffix == ".dvc" and paths.RAW_DATA in path.parents and ".." not in path.parts
+            if path not in (paths.PARAMS, paths.LOCK) and not is_pointer:
+                raise ValueError(f"{path} is neither params, a lock file nor a pointer to data")
+        return files
+
+    @classmethod
+    def capture(cls, source: Path) -> Origin:
+        pointers = pointers_of(source)
+        ingested = {dep["path"]: dep["md5"] for dep in read_yaml(paths.LOCK)["stages"]["ingest"]["deps"]}
+        for pointer in pointers:
+            noted = read_yaml(pointer)["outs"][0].get("md5")
+            if ingested.get(pointer.with_suffix("").as_posix(), noted) != noted:
+                raise HmdnetError(f"{pointer} names other data than ingest read. Run `dvc repro` again.")
+        files = {path: read_text(path) for path in (paths.PARAMS, paths.LOCK, *pointers)}
+        return cls(commit=git_tags().get(COMMIT_TAG), files=files)
+
+    @classmethod
+    def fetch(cls, client: MlflowClient, name: str, number: str) -> Origin:
+        version, what = client.get_model_version(name, number), f"the origin of version {number} of {name}"
+        if ORIGIN_TAG not in version.tags:
+            raise HmdnetError(f"{what} is not known: it has no {ORIGIN_TAG} tag")
+        with tempfile.TemporaryDirectory() as scratch:
+            data = Path(client.download_artifacts(str(version.run_id), ORIGIN_FILE, scratch)).read_bytes()
+        return cls.parse(verified(data, version.tags[ORIGIN_TAG], what), what)
+
+    def check_out(self) -> None:
+        """Put the current folder's files as they were. It must hold nothing that this would overwrite."""
+        if edits := git("status", "--porcelain", "-uno") or git("ls-files", "--others", "--", *self.files):
+            raise HmdnetError(f"commit or stash these changes first, or use a fresh clone:\n{edits}")
+        if self.commit:
+            if not git("rev-parse", "--verify", "--quiet", f"{self.commit}^{{commit}}", check=False):
+                raise HmdnetError(f"this clone lacks commit {self.commit}. Push it from where the model was trained.")
+            git("checkout", "--quiet", "--detach", self.commit)
+        for path, text in self.files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8")

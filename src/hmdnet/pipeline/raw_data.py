@@ -1,0 +1,33 @@
+"""Where a workspace's datasets are, and the .dvc files that point to their versions."""
+
+from pathlib import Path
+
+from hmdnet.errors import HmdnetError
+from hmdnet.pipeline import paths
+
+
+def pointers_of(source: Path, root: Path = Path()) -> list[Path]:
+    """The .dvc file of the source or of a folder that holds it, relative to the workspace's root."""
+    candidates = (Path(f"{path}.dvc") for path in (source, *source.parents) if paths.RAW_DATA in path.parents)
+    return [pointer for pointer in candidates if (root / pointer).is_file()]
+
+
+def require_in_workspace(source: Path) -> None:
+    if paths.RAW_DATA not in source.parents or ".." in source.parts:
+        raise HmdnetError(
+            f"{paths.PARAMS}: data.source is {source}, but datasets live in {paths.RAW_DATA}/. Copy it to "
+            f"{paths.RAW_DATA}/NAME, run `dvc add {paths.RAW_DATA}/NAME`, and set data.source to that."
+        )
+
+
+def require_tracked(source: Path) -> None:
+    """Only data that DVC tracks can be pushed, and brought back for a given model."""
+    if source == paths.SYNTHETIC:
+        return
+    require_in_workspace(source)
+    place, tracked = f"{paths.PARAMS}: data.source is {source}", pointers_of(source)
+    if not source.is_dir():
+        advice = "Run `dvc pull`." if tracked else "Put the dataset there, with `dvc import` or a copy and `dvc add`."
+        raise HmdnetError(f"{place}, but there is no such folder. {advice}")
+    if not tracked:
+        raise HmdnetError(f"{place}, which DVC does not track yet. Run `dvc add {source}`.")

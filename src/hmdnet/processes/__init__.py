@@ -1,0 +1,1 @@
+"""Keeping processes in order: none outlives its reason, and one pipeline runs at a time."""
