@@ -5,6 +5,8 @@ import os
 import re
 import shutil
 import signal
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -32,7 +34,7 @@ def flows(first_run, tmp_path_factory):
 def page():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1180, "height": 900})
+        page = browser.new_page(viewport={"width": 1500, "height": 900})
         page.foreign = []
         page.route(lambda url: "//127.0.0.1:" not in url, lambda to: (page.foreign.append(to.request.url), to.abort()))
         expect.set_options(timeout=30_000)
@@ -85,7 +87,10 @@ def test_the_form_retrains_to_a_new_budget_and_mlflow_shows_the_version(flows, p
     page.goto(f"{flows.prefect}/deployments/deployment/{flows.deployment()['id']}/run")
     page.get_by_label("max_gflops").fill("0.9")
     photograph(page, "prefect-form.png")
-    page.get_by_role("button", name="Submit").click()
+    with closing(sqlite3.connect(flows.folder / ".hmdnet/prefect/prefect.db", timeout=30)) as other_writer:
+        other_writer.execute("BEGIN IMMEDIATE")
+        page.get_by_role("button", name="Submit").click()
+        page.wait_for_timeout(1000)
     flow_run = wait_for(lambda: flows.call("flow_runs/filter", {}))[0]["id"]
     assert flows.outcome(flow_run)["type"] == "COMPLETED", flows.log.read_text()
 

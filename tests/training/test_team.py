@@ -16,7 +16,7 @@ from hmdnet.training.team import Team
 
 SPARSE = ("dvc", "repro", "--single-item", "train_sparse")
 EVERY_RANK = """
-import sys
+import os, sys
 from pathlib import Path
 from safetensors.torch import save_file
 from hmdnet.data.store import Store
@@ -30,6 +30,8 @@ loop.TrainingState = lambda *arguments, new=loop.TrainingState: states.append(ne
 Job.load(job).run(output, Store.open(store), team)
 weights = {name: weight.detach().contiguous() for name, weight in states[0].model.named_parameters()}
 save_file(weights, output / f"{team.rank}.safetensors")
+team.anyone(True)
+os._exit(0)
 """
 
 

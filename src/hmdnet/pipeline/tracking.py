@@ -19,6 +19,7 @@ from hmdnet.pipeline.relocation import adopt, artifact_folder, relocate
 from hmdnet.registry.address import SQLITE, tracking_uri, without_credentials
 
 _LONGEST_MESSAGE = 300
+_OPENS_ON_TRAINING_RUNS = {"mlflow.experimentKind": "custom_model_development"}  # in the UI, and not on traces
 
 
 @dataclass(frozen=True)
@@ -91,4 +92,5 @@ def experiment_id(client: MlflowClient, name: str) -> str:
             adopt(database, name, experiment.artifact_location)
         return str(experiment.experiment_id)
     # MLflow would put local artifacts under the current folder, which `dvc exp run --temp` deletes afterwards.
-    return str(client.create_experiment(name, artifact_folder(database, name).as_uri() if database else None))
+    location = artifact_folder(database, name).as_uri() if database else None
+    return str(client.create_experiment(name, location, _OPENS_ON_TRAINING_RUNS))

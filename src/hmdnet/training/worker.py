@@ -53,6 +53,7 @@ def main() -> None:
         os._exit(1)  # the others may be waiting for this process, which would in turn wait for them
     team.anyone(True)
     distributed.destroy_process_group()
+    os._exit(0)  # Python's own shutdown now and then aborts on one of gloo's threads
 
 
 if __name__ == "__main__":
