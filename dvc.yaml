@@ -21,7 +21,7 @@ stages:
     cmd: exec python stages/ingest.py
     params: [data]
     deps: [build/code/ingest, "${data.source}"]
-    outs: [build/store, build/logs/ingest]
+    outs: [build/store, build/validation.zip, build/logs/ingest]
 
   train_base:
     cmd: exec python stages/train_base.py
@@ -63,8 +63,8 @@ stages:
     params: [benchmark]
     deps:
       - build/code/benchmark
-      - ${data.source}
       - build/store
+      - build/validation.zip
       - build/base.safetensors
       - build/finetuned.safetensors
       - build/bundle
@@ -74,7 +74,7 @@ stages:
     cmd: exec python stages/promote.py
     always_changed: true
     params: [gate, promote]
-    deps: ["${data.source}", build/store, build/finetuned.safetensors, build/bundle, build/devices]
+    deps: [build/validation.zip, build/finetuned.safetensors, build/bundle, build/devices]
     outs:
       - build/verdict.json: {cache: false}
       - build/logs/promote: {cache: false}
@@ -82,7 +82,7 @@ stages:
   report:
     cmd: exec python stages/report.py
     always_changed: true
-    deps: [build/store, build/comparison.json, build/devices, build/verdict.json]
+    deps: [build/bundle, build/comparison.json, build/devices, build/verdict.json]
     outs:
       - build/report.txt: {cache: false}
       - build/logs/report: {cache: false}

@@ -1,10 +1,18 @@
 # `dvc repro` reruns only the stages that a change here affects. docs/pipeline.md explains each setting.
 
 data:
-  source: build/synthetic   # the generated sample, or a folder in data/raw/ that DVC tracks
-  format: auto              # or yolo or voc, where a folder holds both
+  source: build/synthetic   # the generated sample, or a folder or zip in data/raw/ that DVC tracks
+  merge: []                 # several datasets inside the source, as in [north, export.zip] with source: data/raw
+  format: auto              # or yolo, voc or coco, where a folder holds several
+  labels: []                # the files or folders to take labels from, where it holds several sets
+  rename: {}                # as in {Van: Car, Lorry: Truck}; classes with one name are merged
+  drop: []                  # classes that become background
+  ignore: []                # classes whose boxes count neither for nor against the model
   one_class: true           # train every class as one, named "marker"
   size: 320                 # the input's long side in pixels, a multiple of 32
+  max_unusable: 0.05        # ingest stops if a larger share of the files is damaged or missing
+  group_by: null            # keep pictures together whose names match alike, as in 'cam\d+'
+  split_seed: 0             # another number draws the split anew
 
 training:
   device: auto              # or cpu or cuda

@@ -13,10 +13,10 @@ def main() -> None:
     """Measure each precision on each device, and the exported model beside the models it came from."""
     with stage("benchmark") as current:
         settings, bundle, store = current.params.benchmark, Bundle.load(paths.BUNDLE), Store.open(paths.STORE)
-        with validation_pack(store, current.params.data.source) as pack:
-            outcomes = benchmark(bundle, pack, dict.fromkeys(settings.devices, settings.precisions), settings)
-            base, pruned = Checkpoint.load(paths.BASE), Checkpoint.load(paths.FINETUNED)
-            comparison = compare(base, pruned, bundle, store, timed_files(pack))
+        pack = validation_pack()
+        outcomes = benchmark(bundle, pack, dict.fromkeys(settings.devices, settings.precisions), settings)
+        base, pruned = Checkpoint.load(paths.BASE), Checkpoint.load(paths.FINETUNED)
+        comparison = compare(base, pruned, bundle, store, timed_files(pack))
         save_outcomes(outcomes, paths.DEVICES)
         paths.COMPARISON.write_text(comparison.model_dump_json(indent=2))
 

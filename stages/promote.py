@@ -1,6 +1,3 @@
-from functools import partial
-
-from hmdnet.data.store import Store
 from hmdnet.pipeline import paths
 from hmdnet.pipeline.devices import validation_pack
 from hmdnet.pipeline.evidence import load_outcome
@@ -16,9 +13,10 @@ def main() -> None:
     with stage("promote") as current:
         params = current.params
         outcomes = {device: load_outcome(paths.DEVICES / device) for device in params.benchmark.devices}
-        open_pack = partial(validation_pack, Store.open(paths.STORE), params.data.source)
-        sources = Sources(paths.FINETUNED.read_bytes(), Origin.capture(params.data.source))
-        promotion = Promotion(current.mirror.run(), Bundle.load(paths.BUNDLE), outcomes, params, open_pack, sources)
+        sources = Sources(paths.FINETUNED.read_bytes(), Origin.capture(params.data.parts))
+        promotion = Promotion(
+            current.mirror.run(), Bundle.load(paths.BUNDLE), outcomes, params, validation_pack, sources
+        )
         verdict = promotion.decide()
         paths.VERDICT.write_text(verdict.model_dump_json(indent=2))
         current.tag({"version": verdict.version, "outcome": verdict.outcome, "reasons": verdict.explain()})

@@ -1,9 +1,9 @@
-from hmdnet.data.store import Store
 from hmdnet.pipeline import paths
 from hmdnet.pipeline.evidence import Comparison, Verdict, load_outcome
 from hmdnet.pipeline.report import Report
 from hmdnet.pipeline.stage import stage
 from hmdnet.registry.address import server_address
+from hmdnet.runtime.bundle import Bundle
 
 
 def main() -> None:
@@ -12,11 +12,9 @@ def main() -> None:
         comparison = Comparison.model_validate_json(paths.COMPARISON.read_bytes())
         verdict = Verdict.model_validate_json(paths.VERDICT.read_bytes())
         devices = {device: load_outcome(paths.DEVICES / device).result for device in verdict.devices}
-        store = Store.open(paths.STORE)
-        validation = store.splits["val"]
-        name = next(name for name, labels in zip(validation.names, validation.labels, strict=True) if len(labels))
-        picture = str(current.params.data.source / name)
-        report = Report(comparison, devices, verdict, store.synthetic, picture, server_address())
+        manifest = Bundle.load(paths.BUNDLE).manifest
+        picture = str(paths.BUNDLE / next(iter(manifest.checks)))
+        report = Report(comparison, devices, verdict, manifest.synthetic, picture, server_address())
 
         paths.REPORT.write_text(str(report), encoding="utf-8")
         current.attach(paths.REPORT)

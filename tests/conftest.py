@@ -9,10 +9,9 @@ import torch
 from fleet_site import Site
 from helpers import SHARED, commit, run, server_with_accounts
 from hypothesis import settings
+from small_datasets import store_of
 from workspaces import copy_workspace, repro
 
-from hmdnet.data.reader import read_dataset
-from hmdnet.data.store import Store, write_store
 from hmdnet.data.synthetic import write_synthetic
 from hmdnet.edge.pack import Pack, write_pack
 from hmdnet.export.packing import make_bundle
@@ -53,9 +52,7 @@ def dataset(tmp_path_factory):
 @pytest.fixture(scope="session")
 def store(dataset, tmp_path_factory):
     """The tiny dataset with its three classes, validated on its training pictures, which are quick to learn."""
-    folder = tmp_path_factory.mktemp("store")
-    write_store(read_dataset(dataset), 192, folder)
-    store = Store.open(folder)
+    store = store_of(dataset, tmp_path_factory.mktemp("store"), size=192)
     store.splits["val"] = store.splits["train"]
     return store
 

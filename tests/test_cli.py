@@ -7,8 +7,10 @@ from pathlib import Path
 import cv2
 import pytest
 from helpers import detect, free_port, run, write_files
+from small_datasets import boxes, voc_xml
 
 from hmdnet import Detector
+from hmdnet.data.reader import read_dataset
 from hmdnet.data.scoring import score_detector
 
 
@@ -65,7 +67,7 @@ def test_drawings_inside_the_source_are_not_detected_again(bundle_folder, pictur
 
 def test_a_dataset_that_cannot_be_trained_on_is_told_before_it_is_copied(tmp_path):
     write_files(tmp_path / "set", {"a.jpg": (8, 8), "a.txt": "", "classes.txt": "marker"})
-    assert "cannot be trained on" in run("hmdnet", "check", "set", cwd=tmp_path).stdout
+    assert "cannot be trained on" in run("hmdnet", "check", "set", "--sheet", "a.jpg", cwd=tmp_path).stdout
     assert "cannot be trained on" in run("hmdnet", "init", "new", "--data", "set", cwd=tmp_path, status=1).stderr
     assert not (tmp_path / "new").exists()
 
@@ -102,7 +104,9 @@ def test_evaluate_agrees_with_the_pipelines_own_score(bundle_folder, dataset, st
 
 def test_check_shows_class_names_as_they_are(tmp_path):
     write_files(tmp_path, {"a.jpg": (8, 8), "a.txt": "0 .5 .5 1 1", "classes.txt": "[red]:truck:[/b]"})
-    assert re.search(r"\[red\]:truck:\[/b\] +1", run("hmdnet", "check", tmp_path).stdout)
+    assert re.search(
+        r"\[red\]:truck:\[/b\] +1", run("hmdnet", "check", tmp_path, "--sheet", tmp_path / ".sheet").stdout
+    )
     assert "never changed" in run("hmdnet", "check", tmp_path, "--coco", tmp_path / "a.txt", status=1).stderr
 
 
@@ -147,9 +151,29 @@ def test_every_device_module_imports_on_python_38(base_install):
     assert "hmdnet.runtime.accuracy" in run(base_install / "python", "-c", script).stdout
 
 
-def test_init_works_from_the_wheels_own_files(base_install, tmp_path):
-    (package,) = base_install.parent.glob("lib/*/site-packages/hmdnet")
-    shutil.copytree(package, tmp_path / "wheel/hmdnet")
-    run("hmdnet", "init", tmp_path / "new", PYTHONPATH=str(tmp_path / "wheel"))
-    made = run("git", "ls-files", cwd=tmp_path / "new").stdout.split()
-    assert {".dvc/config", ".gitignore", "dvc.yaml", "params.yaml", "stages/report.py"} <= set(made)
+def test_drafted_labels_are_a_dataset_and_corrections_are_never_overwritten(bundle_folder, picture, tmp_path):
+    pixels = cv2.imread(picture)
+    write_files(
+        tmp_path, {"in/north/<a&b>.jpg": picture.read_bytes(), "in/empty.png": (64, 64), "other/empty.jpg": (9, 9)}
+    )
+    write_video(tmp_path / "in/clip.avi", pixels, 2)
+    command = ("in", "other/empty.jpg", "--model", bundle_folder, "--labels", "in/drafts")
+    found = detect(*command, cwd=tmp_path)
+
+    dataset = read_dataset(tmp_path / "in/drafts")
+    drafts = boxes(dataset)
+    assert sorted(drafts) == ["clip-000000.jpg", "clip-000001.jpg", "empty-2.jpg", "empty.png", "north/<a&b>.jpg"]
+    expected = next(line["detections"] for line in found if "north" in line["source"])
+    assert drafts["north/<a&b>.jpg"] == [pytest.approx((box["label"], *box["xyxy"]), abs=0.6) for box in expected] != []
+    assert sum("model-labelled" in repair for repair in dataset.findings.repairs) == 5
+
+    (tmp_path / "in/drafts/north/<a&b>.xml").write_text(voc_xml())
+    assert "5 pictures had labels" in run("hmdnet", "detect", *command, cwd=tmp_path).stderr
+    assert boxes(read_dataset(tmp_path / "in/drafts")) == drafts | {"north/<a&b>.jpg": []}
+
+
+def test_init_and_evaluate_take_a_zip(bundle_folder, dataset, tmp_path):
+    archive = shutil.make_archive(tmp_path / "My set", "zip", dataset)
+    run("hmdnet", "init", tmp_path / "new", "--data", archive)
+    assert (tmp_path / "new/data/raw/my-set.zip.dvc").exists()
+    assert "12 synthetic pictures (test)" in run("hmdnet", "evaluate", archive, "--model", bundle_folder).stdout

@@ -63,7 +63,7 @@ def test_data_that_dvc_noted_before_it_changed_makes_no_version(here):
     LABELS.write_text("0 0.5 0.5 0.1 0.1")
     run("dvc", "add", "data/raw/tiny")
     with pytest.raises(HmdnetError, match="names other data than ingest read"):
-        Origin.capture(Path("data/raw/tiny"))
+        Origin.capture([Path("data/raw/tiny")])
 
 
 @pytest.mark.parametrize("path", ["stages/plan.py", ".git/hooks/post-checkout", "/tmp/a.dvc", "data/raw/../../a.dvc"])
@@ -76,6 +76,8 @@ def test_an_origin_can_write_only_params_and_pointers(path):
 def test_a_second_clone_gets_back_what_made_a_version(here, tmp_path):
     """The version is a quick update on new labels, and neither they nor its params were ever committed."""
     run("dvc", "remote", "add", "--default", "team", tmp_path / "remote")
+    Path("data/raw/lost.dvc").write_text(f"outs: [{{md5: a{'0' * 31}.dir, hash: md5, path: lost}}]")
+    run("git", "add", "data/raw/lost.dvc")
     commit(here)
     made_at = run("git", "rev-parse", "HEAD").stdout
     labels = LABELS.read_text() + "0 0.5 0.5 0.2 0.2\n"
@@ -95,7 +97,9 @@ def test_a_second_clone_gets_back_what_made_a_version(here, tmp_path):
     run("git", "clone", here, clone)
     shutil.rmtree(".dvc/cache")
     (clone / "dvc.yaml").write_text((clone / "dvc.yaml").read_text() + "# mine\n")
-    assert "commit or stash" in run("hmdnet", "restore", 2, cwd=clone, status=1, **registry).stderr
+    assert "dvc.yaml" in run("hmdnet", "restore", 2, cwd=clone, status=1, **registry).stderr
+    LABELS.with_name("only copy.txt").write_text("mine")
+    assert "only copy.txt" in run("hmdnet", "restore", 2, status=1).stderr
     run("git", "checkout", "dvc.yaml", cwd=clone)
     run("hmdnet", "restore", 2, cwd=clone, **registry)
 

@@ -29,7 +29,11 @@ from hmdnet.text import read_yaml
         ("min_ap50: 90", "min_ap50: 0.9", "gate.min_ap50 is 0.9, but AP50 runs to 100. Write 90."),
         ("device: auto", "device: gpu", "training.device is 'gpu', but it should be 'auto', 'cpu' or 'cuda'"),
         ("processes: 1", "processes: 4", "training.batch_size is 8, but each of the 4 processes needs a multiple of 4"),
-        ("seed: 0", "seed: 0\n  seed: 1", 'duplicate key "seed"'),
+        ("drop: []", "drop: car", "data.drop is 'car', but it should be a list"),
+        ("group_by: null", "group_by: cam(", "data.group_by is not a regular expression"),
+        ("merge: []", "merge: [a, a/b]", "would count its pictures twice"),
+        ("merge: []", "merge: [../a]", "takes paths inside data.source"),
+        ("seed: 0\n  b", "seed: 0\n  seed: 1\n  b", 'duplicate key "seed"'),
     ],
 )
 def test_a_bad_setting_names_itself_once(tmp_path, old, new, message):
@@ -99,6 +103,7 @@ def test_new_local_weights_retrain_the_base(workspace):
         ("training/loss.py", {"train_base", "train_sparse", "finetune"}),
         ("pruning/importance.py", {"train_sparse", "prune"}),
         ("pipeline/mirror.py", set()),
+        ("data/formats/coco.py", {"ingest"}),
         ("export/onnx.py", {"export"}),
         ("edge/agent.py", set()),
         ("pipeline/gate.py", {"promote"}),

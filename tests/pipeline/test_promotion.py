@@ -1,6 +1,5 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 
 import mlflow
 import pandas as pd
@@ -70,9 +69,7 @@ def ledger(tmp_path, monkeypatch):
 def promote(ledger, pack):
     """With made-up results for the candidate. A champion is really measured, unless `compare` is off."""
 
-    def promote(
-        bundle, approval=False, compare=False, open_pack=lambda: nullcontext(pack), optional=(), others=None, **ap50s
-    ):
+    def promote(bundle, approval=False, compare=False, open_pack=lambda: pack, optional=(), others=None, **ap50s):
         gate = GATE.model_copy(update={"max_loss_to_champion": 0 if compare else 100, "optional_devices": optional})
         params = PARAMS.model_copy(
             update={"gate": gate, "promote": PARAMS.promote.model_copy(update={"approval": approval})}
@@ -192,7 +189,7 @@ def test_of_two_promoters_at_once_the_second_is_judged_against_the_first(ledger,
         calls.append(1)
         if len(calls) <= 2:
             both_measuring.wait()
-        return nullcontext(pack)
+        return pack
 
     with ThreadPoolExecutor() as pool:
         list(

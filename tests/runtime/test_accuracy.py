@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from hmdnet.runtime.accuracy import Accuracy
-from hmdnet.runtime.detections import Detections, Labels
+from hmdnet.runtime.detections import ANY_CLASS, Detections, Labels
 
 A, B, ELSEWHERE = (0, 0, 10, 10), (20, 20, 30, 30), (50, 50, 60, 60)
 
@@ -76,3 +76,11 @@ def test_reproduces_cocos_own_example(shared):
     accuracy = Accuracy(labels, detections, list(map(str, ids)))
     assert (accuracy.ap50_95, accuracy.ap50) == pytest.approx((50.4581, 69.6973), abs=1e-4)
     assert accuracy.weighted_ap50(np.ones(100, int)) == pytest.approx(69.6973, abs=1e-4)
+
+
+def test_a_region_for_any_class_counts_neither_for_nor_against():
+    truth = Labels.of([[0, 0, 10, 10], [20, 0, 30, 10], [50, 50, 90, 90]], [0, 1, ANY_CLASS], [False, False, True])
+    xyxy = np.array([[55, 55, 65, 65], [70, 70, 80, 80], [0, 0, 10, 10], [20, 0, 30, 10]], np.float32)
+    found = Detections(xyxy, np.array([0.9, 0.8, 0.7, 0.6]), np.array([0, 1, 0, 1]), ("a", "b"))
+    accuracy = Accuracy([truth], [found], found.classes)
+    assert (accuracy.ap50, *accuracy.precision_recall(0.5)) == pytest.approx((100, 100, 100))

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 import requests
-from helpers import agent_command, background, detect, free_port, run, wait_for
+from helpers import agent_command, background, commit, detect, free_port, run, wait_for
 from playwright.sync_api import expect, sync_playwright
 from served_flows import hmdnet_up
 from workspaces import client_of, copy_workspace, family, listening_on, runs_of, wait_for_line, wait_until_gone
@@ -26,7 +26,16 @@ LONG = {"finetune_epochs": 5000}
 
 @pytest.fixture(scope="module")
 def flows(first_run, tmp_path_factory):
-    with hmdnet_up(copy_workspace(first_run[0], tmp_path_factory.mktemp("up")), *PORTS) as served:
+    folder = copy_workspace(first_run[0], tmp_path_factory.mktemp("up"))
+    # A dataset that nobody has pulled, imported from a place that is gone.
+    origin = f"{{url: {folder}/gone, rev_lock: a{'0' * 39}}}"
+    pointer = (
+        f"frozen: true\ndeps: [{{path: a, repo: {origin}}}]\nouts: [{{md5: a{'0' * 31}.dir, hash: md5, path: lost}}]"
+    )
+    (folder / "data/raw/lost.dvc").write_text(pointer)
+    run("git", "add", "data/raw/lost.dvc", cwd=folder)
+    commit(folder)
+    with hmdnet_up(folder, *PORTS) as served:
         yield served
 
 
@@ -99,7 +108,9 @@ def test_the_form_retrains_to_a_new_budget_and_mlflow_shows_the_version(flows, p
     assert [name for name, state in tasks.items() if state == "Cached"] == ["synthesize", "ingest", "train_base"]
     assert (params.read_text(), run("git", "status", "--porcelain", cwd=flows.folder).stdout) == (mine, status)
     summary = flows.artifact(flow_run)
-    assert re.search(r"Registered as version 2.*budget.gflops: 0.9.*not used.*params.yaml", summary, re.DOTALL)
+    assert re.search(
+        r"Registered as version 2.*in place of version 1.*budget.gflops: 0.9.*not used.*params.yaml", summary, re.DOTALL
+    )
 
     version, mlflow_run = re.findall(r"\]\((http.+?)\)", summary)
     page.goto(mlflow_run)
@@ -142,7 +153,7 @@ def test_triggers_queue_behind_a_person_and_each_other_and_cancel_stops_training
 def test_bad_labels_fail_at_once_with_their_line(flows):
     broken = shutil.copytree(flows.folder / "data/raw/tiny", flows.folder / "data/raw/new $(labels)")
     (broken / "train/labels/synthetic-train-0003.txt").write_text("0 1 2")
-    flow_run = flows.trigger(data_source="data/raw/new $(labels)")
+    flow_run = flows.trigger(data_source=" new $(labels)/")
     outcome = flows.outcome(flow_run)
     assert outcome["type"] == "FAILED"
     assert "synthetic-train-0003.txt line 1" in outcome["message"]

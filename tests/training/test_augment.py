@@ -13,7 +13,8 @@ def white_boxes(count=8):
     xyxy = torch.tensor([[20 + 6 * index, 12 + 4 * index, 50 + 7 * index, 40 + 4 * index] for index in range(count)])
     for picture, (left, top, right, bottom) in zip(pictures, xyxy, strict=True):
         picture[:, top:bottom, left:right] = 1
-    return Batch(pictures, xyxy.float(), torch.arange(count), torch.arange(count), torch.ones(count, dtype=torch.bool))
+    ignored = torch.arange(count) == 5
+    return Batch(pictures, xyxy.float(), torch.arange(count), torch.arange(count), ~ignored, ignored)
 
 
 def test_with_everything_off_nothing_changes():
@@ -22,17 +23,24 @@ def test_with_everything_off_nothing_changes():
     same = augment(batch, Augmentation(), torch.Generator())
     torch.testing.assert_close(same.pictures, batch.pictures, atol=1e-4, rtol=0)
     torch.testing.assert_close(same.xyxy, batch.xyxy)
-    assert same.visible.all()
+    assert same.visible.equal(batch.visible)
+    assert same.ignored.equal(batch.ignored)
 
 
-@given(st.integers(0, 10**6), st.booleans(), st.booleans(), st.floats(1, 2), st.floats(1, 1.5))
-def test_boxes_stay_on_their_objects(seed, mosaic, mirror, scale, aspect):
-    moved = augment(white_boxes(), Augmentation(mosaic, mirror, scale, aspect), torch.Generator().manual_seed(seed))
+@given(st.integers(0, 10**6), st.booleans(), st.booleans(), st.floats(1, 2), st.floats(1, 1.5), st.booleans())
+def test_boxes_stay_on_their_objects(seed, mosaic, mirror, scale, aspect, recolour):
+    colours = (2, 1.01, 0.3) if recolour else ()
+    moved = augment(
+        white_boxes(), Augmentation(mosaic, mirror, scale, aspect, *colours), torch.Generator().manual_seed(seed)
+    )
     unexplained = moved.pictures[:, 0] > 0.5
     assert moved.visible.any()
-    for xyxy, index, visible in zip(moved.xyxy.round().long().tolist(), moved.picture_ids, moved.visible, strict=True):
+    assert not (moved.visible & moved.ignored).any()
+    for xyxy, index, visible in zip(
+        moved.xyxy.round().long().tolist(), moved.picture_ids, moved.visible | moved.ignored, strict=True
+    ):
         left, top, right, bottom = xyxy
-        if visible:
+        if visible and min(right - left, bottom - top) > 2:
             assert (moved.pictures[index, 0, top + 1 : bottom - 1, left + 1 : right - 1] > 0.5).all()
         if visible or left == 0 or top == 0 or right == 128 or bottom == 96:
             unexplained[index, max(top - 1, 0) : bottom + 1, max(left - 1, 0) : right + 1] = False

@@ -8,7 +8,7 @@ from hmdnet import HmdnetError
 from hmdnet.models.hmdnet import HmdNet
 from hmdnet.training.anchors import fit_anchors
 from hmdnet.training.augment import Augmentation, augment
-from hmdnet.training.batches import load_batch
+from hmdnet.training.batches import Batch, load_batch
 from hmdnet.training.hardware import Hardware
 from hmdnet.training.loop import train
 from hmdnet.training.loss import complete_iou, detection_loss
@@ -109,3 +109,19 @@ def test_a_run_cut_after_any_epoch_ends_with_the_same_weights(trained, store, tm
             train(*arguments, state_file=tmp_path / "state", on_epoch=cut_short)
     resumed, unbroken = train(*arguments, state_file=tmp_path / "state").state_dict(), train(*arguments).state_dict()
     assert all(resumed[name].equal(unbroken[name]) for name in unbroken)
+
+
+def test_an_ignored_region_is_neither_taught_nor_punished(store):
+    def confidence_gradients(ignored):
+        region, flag = torch.tensor([[16.0, 8, 40, 24]]), torch.tensor([ignored])
+        batch = Batch(
+            torch.zeros(2, 3, 64, 64), region, torch.tensor([-1]), torch.tensor([1]), torch.tensor([False]), flag
+        )
+        maps = [torch.zeros(2, 24, side, side, requires_grad=True) for side in (8, 4, 2)]
+        detection_loss(HmdNet(3, fit_anchors(store.splits["train"])).head, maps, batch).sum().backward()
+        return maps[0].grad[:, 4]
+
+    expected = confidence_gradients(ignored=False)
+    assert (expected > 0).all()
+    expected[1, 1:3, 2:5] = 0
+    assert confidence_gradients(ignored=True).equal(expected)

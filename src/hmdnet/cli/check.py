@@ -1,28 +1,40 @@
 """`hmdnet check`."""
 
 import json
-from dataclasses import replace
+import tempfile
 from pathlib import Path
+from typing import Any
 
-from hmdnet.data.decoding import decode_samples
-from hmdnet.data.reader import Format, read_dataset
-from hmdnet.data.splits import complete_split, require_trainable
+from hmdnet.cli.dataset_options import settings_for
+from hmdnet.data.contact_sheet import contact_sheet
+from hmdnet.data.intake import take_in
+from hmdnet.data.sources import open_dataset
 from hmdnet.data.summary import as_coco, summarise
 from hmdnet.errors import HmdnetError
 
-_THUMBNAIL_WH = (32, 32)  # decoding only has to show that a picture is whole
+
+def run(source: Path, coco: Path | None = None, sheet: Path | None = None, **options: Any) -> None:
+    for output in filter(None, (coco, sheet)):
+        if output.exists() and output.resolve().is_relative_to(source.resolve()):
+            raise HmdnetError(f"{output}: is one of the dataset's files, and those are never changed. Name another.")
+    settings, record = settings_for(source, **options)
+    with (
+        tempfile.TemporaryDirectory(prefix="hmdnet-") as scratch,
+        open_dataset(settings) as dataset,
+        take_in(dataset, settings, record, Path(scratch), keep_pixels=False) as intake,
+    ):
+        print(summarise(intake))
+        if sheet is None:
+            with tempfile.NamedTemporaryFile(prefix="hmdnet-contact-sheet-", suffix=".jpg", delete=False) as file:
+                sheet = Path(file.name)
+        _write(sheet, contact_sheet(intake))
+        print(f"\nContact sheet: {sheet}")
+        if obstacle := intake.obstacle():
+            print(obstacle)
+        if coco:
+            _write(coco, json.dumps(as_coco(intake.decoded.samples, dataset.classes)).encode())
 
 
-def run(root: Path, coco: Path | None, label_format: Format) -> None:
-    dataset = read_dataset(root, label_format)
-    dataset = replace(dataset, samples=[sample for sample, _ in decode_samples(dataset, _THUMBNAIL_WH)])
-    print(summarise(dataset))
-    try:
-        require_trainable(complete_split(dataset))
-    except HmdnetError as error:
-        print(f"\n{error}")
-    if coco:
-        if coco.exists() and coco.resolve().is_relative_to(root.resolve()):
-            raise HmdnetError(f"{coco}: is one of the dataset's files, and those are never changed. Name another.")
-        coco.parent.mkdir(parents=True, exist_ok=True)
-        coco.write_text(json.dumps(as_coco(dataset)))
+def _write(file: Path, data: bytes) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(data)

@@ -1,14 +1,17 @@
 """`hmdnet evaluate`."""
 
 import sys
+import tempfile
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from hmdnet.cli.dataset_options import settings_for
 from hmdnet.data.dataset import Dataset
-from hmdnet.data.reader import Format, read_dataset
+from hmdnet.data.intake import take_in
 from hmdnet.data.scoring import score_dataset
-from hmdnet.data.splits import complete_split
-from hmdnet.errors import HmdnetError
+from hmdnet.data.sources import open_dataset
+from hmdnet.errors import HmdnetError, printable
 from hmdnet.runtime.accuracy import Accuracy
 from hmdnet.runtime.detector import Detector
 from hmdnet.runtime.manifest import Manifest
@@ -16,35 +19,40 @@ from hmdnet.runtime.runnable import Runnable
 from hmdnet.tables import render_table
 
 
-def run(root: Path, model: str, split: str | None, label_format: Format) -> None:
+def run(source: Path, model: str, split: str | None, **options: Any) -> None:
     runnable = Runnable.load(model)
     detector = Detector.of(runnable)
-    dataset = _match_classes(read_dataset(root, label_format), runnable.bundle.manifest)
-    given = {sample.split for sample in dataset.samples}
-    split = split or next((name for name in ("test", "val") if name in given), "all")
-    if split != "all":
-        dataset = complete_split(dataset)
-        dataset = replace(dataset, samples=[sample for sample in dataset.samples if sample.split == split])
-        if not dataset.samples:
-            raise HmdnetError(f"{root}: has no {split} pictures")
+    settings, record = settings_for(source, **options)
+    with open_dataset(settings) as whole, tempfile.TemporaryDirectory(prefix="hmdnet-") as scratch:
+        dataset = whole
+        known = {sample.split for sample in dataset.samples} | ({"test"} if record else set())
+        split = split or next((name for name in ("test", "val") if name in known), "all")
+        if split != "all":
+            if any(split in sample.splits and sample.split is None for sample in dataset.samples):
+                with take_in(dataset, settings, record, Path(scratch), keep_pixels=False) as intake:
+                    dataset = intake.dataset
+            dataset = replace(dataset, samples=[sample for sample in dataset.samples if sample.split == split])
+            if not dataset.samples:
+                raise HmdnetError(f"{source}: has no {split} pictures")
+        accuracy = score_dataset(detector, _match_classes(dataset, runnable.bundle.manifest))
 
-    accuracy = score_dataset(detector, dataset)
-    for note in dataset.notes:
-        print(f"note: {note}", file=sys.stderr)
+    findings = dataset.findings
+    for note in (*findings.notes, *findings.unusable, *findings.left_out, *findings.repairs):
+        print(f"note: {printable(findings.as_users_know(note))}", file=sys.stderr)
     low, high = accuracy.ap50_interval()
-    print(f"{root}: {accuracy.picture_count} {'synthetic ' if dataset.synthetic else ''}pictures ({split})\n")
+    print(f"{source}: {accuracy.picture_count} {'synthetic ' if dataset.synthetic else ''}pictures ({split})\n")
     print(_table(accuracy, detector))
     print(f"AP50 has a 95% interval of {low:.1f} to {high:.1f}.")
     print(f"Precision and recall are at IoU 0.5 and the model's score threshold, {detector.score_threshold:.2f}.")
     if split == "all":
-        print("If the model was trained on this dataset, `--split test` scores only the pictures that ingest held out.")
+        print("If the model was trained on this dataset, evaluate it in that workspace, which knows what was held out.")
 
 
 def _match_classes(dataset: Dataset, manifest: Manifest) -> Dataset:
     if manifest.merged_classes or len(manifest.classes) == len(dataset.classes) == 1:
         return dataset.as_one_class(manifest.classes[0])
     if unknown := [name for name in dataset.classes if name not in manifest.classes]:
-        dataset.notes.append(f"the model does not know {', '.join(unknown)}; those boxes are left out")
+        dataset.findings.notes.append(f"the model does not know {', '.join(unknown)}; those boxes are left out")
     return dataset.with_classes(manifest.classes)
 
 

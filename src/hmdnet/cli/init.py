@@ -4,13 +4,16 @@ import shlex
 import sys
 from pathlib import Path
 
+from hmdnet.cli.dataset_options import inside
 from hmdnet.data.reader import Format
+from hmdnet.data.settings import DataSettings
 from hmdnet.pipeline import paths
 from hmdnet.pipeline.workspace import create_workspace
 
 
-def run(folder: Path, data: Path | None, preset: str | None, label_format: Format) -> None:
-    source = create_workspace(folder, data, preset, label_format)
+def run(folder: Path, data: Path | None, preset: str | None, label_format: Format, labels: list[Path]) -> None:
+    settings = DataSettings(data, format=label_format, labels=inside(data, labels)) if data else None
+    source = create_workspace(folder, settings, preset)
     dataset = "the synthetic sample" if source == paths.SYNTHETIC else source
     print(f"Made a workspace in {folder}, for {dataset}. Its settings are in params.yaml. Next:\n")
     # DVC starts each stage with the `python` on PATH, which must be this one.

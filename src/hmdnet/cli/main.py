@@ -28,6 +28,7 @@ class LabelFormat(str, Enum):
     auto = "auto"
     yolo = "yolo"
     voc = "voc"
+    coco = "coco"
 
 
 class SplitChoice(str, Enum):
@@ -37,8 +38,11 @@ class SplitChoice(str, Enum):
     all = "all"
 
 
-_DATASET = typer.Argument(help="A folder of pictures with YOLO or VOC labels.")
-_FORMAT = typer.Option("auto", "--format", help="Which labels to read, where a folder holds both.")
+_DATASET = typer.Argument(help="A folder or zip of pictures with YOLO, VOC or COCO labels.")
+_FORMAT = typer.Option("auto", "--format", help="Which labels to read, where a dataset holds several formats.")
+_LABELS = typer.Option(
+    None, metavar="PATH", help="The file or folder to take labels from, where it holds several sets."
+)
 _NAME = typer.Option(None, help="The registered model. [default: promote.name in params.yaml, or hmdnet]")
 _MODEL = typer.Option("build/bundle", metavar="MODEL", help="A bundle's folder, or models:/NAME@champion.")
 
@@ -51,25 +55,37 @@ def init(
         None, help="roadside (the default with --data), synthetic (the default without) or placards."
     ),
     label_format: LabelFormat = _FORMAT,
+    labels: Optional[List[Path]] = _LABELS,
 ) -> None:
     """Make a workspace in which `dvc repro` runs the pipeline."""
     _require_pipeline("init")
     from hmdnet.cli.init import run
 
-    run(folder, data, preset, label_format.value)
+    run(folder, data, preset, label_format.value, labels or [])
 
 
 @app.command()
 def check(
     dataset: Path = _DATASET,
     coco: Optional[Path] = typer.Option(None, metavar="OUT.json", help="Write what was read as COCO."),
+    sheet: Optional[Path] = typer.Option(
+        None, metavar="OUT.jpg", help="The contact sheet. [default: a temporary file]"
+    ),
+    size: Optional[int] = typer.Option(None, min=64, max=2048, help="The long side to train at. [default: 640]"),
+    group_by: Optional[str] = typer.Option(
+        None, metavar="PATTERN", help="Keep pictures together whose names match alike."
+    ),
     label_format: LabelFormat = _FORMAT,
+    labels: Optional[List[Path]] = _LABELS,
 ) -> None:
-    """Read a dataset, and print what it holds and every repair."""
+    """Read a dataset, and print what it holds, its split and every repair.
+
+    In a workspace, its own dataset is read with the settings in params.yaml.
+    """
     _require_pipeline("check")
     from hmdnet.cli.check import run
 
-    run(dataset, coco, label_format.value)
+    run(dataset, coco, sheet, size=size, group_by=group_by, format=label_format.value, labels=labels)
 
 
 @app.command()
@@ -78,11 +94,14 @@ def detect(
     model: str = _MODEL,
     score: Optional[float] = typer.Option(None, min=0, max=1, help="Override the model's score threshold."),
     draw: Optional[Path] = typer.Option(None, metavar="DIR", help="Save each frame with its boxes drawn."),
+    labels: Optional[Path] = typer.Option(
+        None, metavar="DIR", help="Save each frame with VOC labels, to be corrected."
+    ),
 ) -> None:
     """Print one JSON line of detections for each picture or video frame."""
     from hmdnet.cli.detect import run
 
-    raise typer.Exit(run(sources, model, score, draw))
+    raise typer.Exit(run(sources, model, score, draw, labels))
 
 
 @app.command()
@@ -91,12 +110,13 @@ def evaluate(
     model: str = _MODEL,
     split: Optional[SplitChoice] = typer.Option(None, help="By default test; else val; else, undivided, all."),
     label_format: LabelFormat = _FORMAT,
+    labels: Optional[List[Path]] = _LABELS,
 ) -> None:
     """Print a model's AP50, AP50-95, precision and recall on a dataset, by class."""
     _require_pipeline("evaluate")
     from hmdnet.cli.evaluate import run
 
-    run(dataset, model, split.value if split else None, label_format.value)
+    run(dataset, model, split.value if split else None, format=label_format.value, labels=labels)
 
 
 @app.command()

@@ -20,8 +20,9 @@ def run(name: str, number: int) -> None:
     with turn(paths.turn_file(), print), chdir(root):
         origin.check_out()
         print(f"Checked out commit {origin.commit} with the params of {version}.", flush=True)
+        print("To go back afterwards: git switch --force - && dvc checkout", flush=True)
         try:
-            dvc("pull")
+            dvc("pull", "--force", *origin.pointers, paths.GRAPH)
         except HmdnetError as error:
             raise HmdnetError(f"{error}\nRun `dvc push` where the model was trained, then `dvc pull` here.") from None
         Bundle.load(paths.BUNDLE, version.tags[BUNDLE_TAG])

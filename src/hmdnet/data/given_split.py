@@ -1,14 +1,18 @@
-"""The split that a dataset states for itself: in its data.yaml, in list files, or by its folders' names."""
+"""The split that a dataset states for itself: in its labels, in list files, or by its folders' names."""
 
+import re
 from collections import Counter, defaultdict
-from pathlib import Path, PurePosixPath
+from functools import cache
+from pathlib import Path
 
-from hmdnet.data.dataset import SplitName
+from hmdnet.data.dataset import SPLITS, Findings, SplitName
+from hmdnet.data.written_paths import PictureIndex, folded, parts_of
 from hmdnet.errors import HmdnetError
-from hmdnet.runtime.pictures import is_picture
 from hmdnet.text import read_text, read_yaml
 
-# A picture named twice goes to the earlier entry.
+Named = dict[str, list[Path]]  # pictures by the dataset's own word for their split
+
+_BOTH = "trainval"  # VOC's train, before validation is taken from it
 _SPELLINGS: dict[str, SplitName] = {
     "train": "train",
     "training": "train",
@@ -17,105 +21,120 @@ _SPELLINGS: dict[str, SplitName] = {
     "validation": "val",
     "test": "test",
     "testing": "test",
-    "trainval": "train",
+    _BOTH: "train",
 }
 
 
+@cache
+def split_named(word: str) -> SplitName | None:
+    """COCO adds a year, as in val2017."""
+    return _SPELLINGS.get(re.sub(r"20\d\d$", "", word.lower()))
+
+
 def is_split_list(file: Path) -> bool:
-    return file.suffix.lower() == ".txt" and file.stem.lower() in _SPELLINGS
+    return file.suffix.lower() == ".txt" and split_named(file.stem) is not None
 
 
-def given_split(
-    root: Path, files: list[Path], pictures: list[Path], config: Path | None, notes: list[str]
-) -> dict[Path, SplitName]:
-    """Each picture's split, as far as the dataset says."""
+def allowed_splits(
+    root: Path, files: list[Path], pictures: list[Path], named: Named, findings: Findings
+) -> dict[Path, tuple[SplitName, ...]]:
+    """Where each picture may go. One that the dataset's own lists pass over is missing here."""
     by_folder = _from_folders(root, pictures)
-    named = _from_config(config, pictures, notes) if config else {}
+    listed = named or _from_lists(files, pictures, findings)
     if named:
-        # A split that the file leaves out, or names by a wrong path, may still have its folder.
-        stated = {_SPELLINGS[spelling] for spelling in named}
-        for spelling in sorted(by_folder):
-            if _SPELLINGS[spelling] not in stated:
-                notes.append(
-                    f"{config}: gives no usable {_SPELLINGS[spelling]} split; took the folder named {spelling}"
-                )
-                named[spelling] = by_folder[spelling]
-    named = named or _from_lists(files, pictures, notes) or by_folder
+        # A split that the labels leave out, or name by a wrong path, may still have its folder.
+        for word in sorted(by_folder):
+            if split_named(word) not in set(map(split_named, named)):
+                findings.notes.append(f"no usable {split_named(word)} split is named; took the folder {word}")
+                listed = {**listed, word: by_folder[word]}
+    split = _resolve(listed or by_folder, findings)
 
-    split: dict[Path, SplitName] = {}
-    for spelling, name in _SPELLINGS.items():
-        earlier = Counter(split.setdefault(picture, name) for picture in named.get(spelling, []))
-        for other, count in earlier.items():
-            if other != name and spelling != "trainval":
-                notes.append(f"{count} pictures are in both {other} and {name}; kept in {other} only")
-    return split
+    given = set(split.values())
+    if "val" in given or "test" in given:
+        train: tuple[SplitName, ...] = ("train",) if "val" in given else ("train", "val")
+    else:
+        train = SPLITS
+    allowed = {picture: train if name == "train" else (name,) for picture, name in split.items()}
+    if "train" not in given or not listed:
+        allowed = dict.fromkeys(pictures, train) | allowed
+    return allowed
 
 
-def _from_config(config: Path, pictures: list[Path], notes: list[str]) -> dict[str, list[Path]]:
+def splits_in_config(config: Path, pictures: list[Path], findings: Findings) -> Named:
     settings = read_yaml(config)
-    named: dict[str, list[Path]] = defaultdict(list)
-    for spelling in _SPELLINGS:
-        entries = settings.get(spelling) or []
-        for entry in entries if isinstance(entries, list) else [entries]:
-            path = _locate(config.parent, str(settings.get("path") or "."), str(entry))
+    named: Named = defaultdict(list)
+    for word in filter(settings.get, _SPELLINGS):
+        for entry in settings[word] if isinstance(settings[word], list) else [settings[word]]:
+            base = settings.get("path") or "."
+            if isinstance(entry, list | dict) or isinstance(base, list | dict):
+                raise HmdnetError(f"{config}: `path` should be a path, and `{word}` a path or a list of them")
+            path = _locate(config.parent, str(base), str(entry))
             if path is None:
-                notes.append(f"{config}: `{spelling}` names {entry}, which is not in the dataset")
+                findings.notes.append(f"{config}: `{word}` names {entry}, which is not in the dataset")
             elif path.is_dir():
-                named[spelling] += [picture for picture in pictures if picture.is_relative_to(path)]
+                named[word] += [picture for picture in pictures if picture.parts[: len(path.parts)] == path.parts]
             else:
-                named[spelling] += _read_list(path, pictures, notes)
+                named[word] += _read_list(path, PictureIndex(pictures), findings)
     return named
 
 
-def _from_lists(files: list[Path], pictures: list[Path], notes: list[str]) -> dict[str, list[Path]]:
-    named: dict[str, list[Path]] = defaultdict(list)
-    for file in filter(is_split_list, files):
-        # VOC keeps the splits of its other tasks beside ImageSets/Main.
-        if file.parent.name not in ("Segmentation", "Layout", "Action"):
-            named[file.stem.lower()] += _read_list(file, pictures, notes)
-    return named
+def _resolve(named: Named, findings: Findings) -> dict[Path, SplitName]:
+    """A picture that is named twice goes to the first of train, val and test."""
+    split: dict[Path, SplitName] = {}
+    for name in SPLITS:
+        words = [word for word in named if split_named(word) == name and not word.lower().startswith(_BOTH)]
+        earlier = Counter(split.setdefault(picture, name) for word in words for picture in named[word])
+        for other in sorted(earlier.keys() - {name}):
+            findings.notes.append(f"{earlier[other]} pictures are in both {other} and {name}; kept in {other} only")
+    rest = (picture for word in named if word.lower().startswith(_BOTH) for picture in named[word])
+    return dict.fromkeys(rest, SPLITS[0]) | split
 
 
-def _from_folders(root: Path, pictures: list[Path]) -> dict[str, list[Path]]:
+def _from_lists(files: list[Path], pictures: list[Path], findings: Findings) -> Named:
+    # VOC keeps the splits of its other tasks beside ImageSets/Main.
+    lists = [
+        file for file in filter(is_split_list, files) if file.parent.name not in ("Segmentation", "Layout", "Action")
+    ]
+    index = PictureIndex(pictures if lists else [])
+    named: Named = defaultdict(list)
+    for file in lists:
+        named[file.stem] += _read_list(file, index, findings)
+    return {word: listed for word, listed in named.items() if listed}
+
+
+def _from_folders(root: Path, pictures: list[Path]) -> Named:
     named = defaultdict(list)
     for picture in pictures:
-        folders = [part for part in map(str.lower, picture.relative_to(root).parent.parts) if part in _SPELLINGS]
-        if folders:
+        if folders := list(filter(split_named, picture.parts[len(root.parts) : -1])):
             named[folders[-1]].append(picture)
     return named
 
 
-def _parts(written: str) -> list[str]:
-    return [part for part in PurePosixPath(written.replace("\\", "/")).parts if part not in ("/", "..")]
-
-
 def _locate(folder: Path, base: str, entry: str) -> Path | None:
     """Paths in a data.yaml are often from another machine: take the longest ending that exists here."""
-    own = _parts(entry)
-    parts = _parts(base) + own
+    own = parts_of(entry)
+    parts = parts_of(base) + own
     # `images` alone does not stand for `train/images`, as it may hold every split.
     shortest = 2 if len(own) > 1 and own[-1].lower() == "images" else 1
-    endings = (folder.joinpath(*parts[start:]) for start in range(max(len(parts) - shortest, 0) + 1))
-    return next((path for path in endings if path.exists()), None)
+    endings = (parts[start:] for start in range(max(len(parts) - shortest, 0) + 1))
+    return next(filter(None, (_descend(folder, ending) for ending in endings)), None)
 
 
-def _read_list(file: Path, pictures: list[Path], notes: list[str]) -> list[Path]:
-    """A line is a picture's name or path, with or without its suffix, perhaps from another machine."""
-    by_ending = defaultdict(list)
-    for picture in pictures:
-        parts = [part.casefold() for part in picture.with_suffix("").parts]
-        for start in range(len(parts)):
-            by_ending[tuple(parts[start:])].append(picture)
+def _descend(path: Path, names: list[str]) -> Path | None:
+    for name in names:
+        matches = [child for child in (path.iterdir() if path.is_dir() else ()) if folded(child.name) == folded(name)]
+        if not matches:
+            return None
+        path = path / name if path / name in matches else matches[0]
+    return path
 
+
+def _read_list(file: Path, index: PictureIndex, findings: Findings) -> list[Path]:
+    """A line is a picture's name or path, with or without its suffix."""
     listed = []
     for number, line in enumerate(map(str.strip, read_text(file).splitlines()), 1):
-        if not line:
-            continue
-        parts = _parts((line.rpartition(".")[0] if is_picture(Path(line)) else line).casefold())
-        matches = next(filter(None, (by_ending.get(tuple(parts[start:])) for start in range(len(parts)))), [])
-        if len(matches) > 1:
-            raise HmdnetError(f"{file} line {number}: {line} may be {matches[0]} or {matches[1]}. Give its folder.")
-        if not matches:
-            notes.append(f"{file} line {number}: there is no picture {line}")
-        listed += matches
+        if line and (picture := index.find(line, f"{file} line {number}", near=file)):
+            listed.append(picture)
+        elif line:
+            findings.left_out.append(f"{file} line {number}: there is no picture {line}")
     return listed

@@ -1,117 +1,145 @@
 """Reading a labelled folder, in any format we know."""
 
-from functools import partial
+from collections import Counter
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
-
-from hmdnet.data import voc, yolo
-from hmdnet.data.dataset import Box, Dataset, Sample
-from hmdnet.data.given_split import given_split, is_split_list
-from hmdnet.data.pairing import pair_labels
+from hmdnet.data.dataset import SYNTHETIC_MARK, Box, Dataset, Findings, Sample
+from hmdnet.data.formats import coco, voc, yolo
+from hmdnet.data.formats.labelling import PICK_LABELS, Labelling
+from hmdnet.data.formats.pairing import bare_name
+from hmdnet.data.given_split import allowed_splits
+from hmdnet.data.repairs import repair_boxes
+from hmdnet.data.written_paths import folded
 from hmdnet.errors import HmdnetError
 from hmdnet.runtime.detections import Labels
 from hmdnet.runtime.pictures import Header, is_picture, list_files, read_header
 
-Format = Literal["auto", "yolo", "voc"]
+Format = Literal["auto", "yolo", "voc", "coco"]
 _SUFFIXES: dict[Format, str] = {"yolo": ".txt", "voc": ".xml"}
 _MASK_FOLDERS = ("SegmentationClass", "SegmentationObject")  # VOC's, whose files are labels and not pictures
 _UNREADABLE = (".heic", ".heif", ".avif", ".gif", ".dng")
+_MOST_FAULTS = 10
 
 
-def read_dataset(root: Path, label_format: Format = "auto") -> Dataset:
-    """Read every label and every picture's header. No pixel is decoded and no file is changed."""
-    if not root.is_dir():
-        raise HmdnetError(
-            f"{root}: {'not a folder. Give the top folder of the dataset.' if root.exists() else 'no such folder'}"
-        )
+def read_dataset(
+    root: Path, label_format: Format = "auto", labels: tuple[Path, ...] = (), findings: Findings | None = None
+) -> Dataset:
+    """Read every label and every picture's header. No pixel is decoded and no file is changed.
+
+    `labels` names files or folders inside the root, and puts all label files elsewhere out of sight.
+    """
+    findings = findings or Findings()
     files = list_files(root)
     pictures = [file for file in files if is_picture(file) and file.parent.name not in _MASK_FOLDERS]
     if not pictures:
-        raise HmdnetError(f"{root}: holds no pictures")
+        raise HmdnetError(
+            f"{root}: holds no pictures. Give the top folder, which has both the pictures and the labels."
+        )
+    findings.unusable += [f"{file}: convert it to JPEG or PNG" for file in files if file.suffix.lower() in _UNREADABLE]
+    files = _in_sight([file for file in files if not is_picture(file)], root, labels)
     if label_format == "auto":
         label_format = _recognise(root, files, pictures)
-    label_files = [file for file in files if file.suffix.lower() == _SUFFIXES[label_format]]
-    pairs = pair_labels(pictures, label_files)
-    if not pairs:
-        raise HmdnetError(f"{root}: no picture has a {_SUFFIXES[label_format]} label file of the same name")
-
-    paired = set(pairs.values())
-    notes = [f"{file}: has no picture; left out" for file in label_files if file not in paired and _is_label(file)]
-    notes += [f"{file}: convert it to JPEG or PNG; left out" for file in files if file.suffix.lower() in _UNREADABLE]
-    config = yolo.find_config(files) if label_format == "yolo" else None
-    yolo_reader = yolo.YoloReader.of(root, files, config) if label_format == "yolo" else None
-    read_boxes = yolo_reader.read_boxes if yolo_reader else partial(voc.read_boxes, notes=notes)
-    split = given_split(root, [file for file in files if file not in paired], pictures, config, notes)
+    labelling = _open(label_format, root, files, pictures, findings)
+    if not labelling.pictures:
+        cause = f" For example, {findings.unusable[-1]}." if findings.unusable else ""
+        raise HmdnetError(f"{root}: no picture has {label_format.upper()} labels.{cause}")
+    allowed = allowed_splits(root, files, pictures, labelling.splits, findings)
 
     read: list[tuple[Path, Header, list[Box]]] = []
+    faults = []
     for picture in pictures:
-        if split and picture not in split:
-            notes.append(f"{picture}: in none of the dataset's splits; left out")
-            continue
-        try:
-            header = read_header(picture, str(picture))
-        except HmdnetError as error:
-            notes.append(f"{error}; left out")
-            continue
-        if picture not in pairs:
-            notes.append(f"{picture}: has no label file; taken as a picture without markers")
-        boxes = read_boxes(pairs[picture], header) if picture in pairs else []
-        read.append((picture, header, _repair(boxes, header.upright_wh, notes)))
+        if labelling.lists_every_picture and picture not in labelling.pictures:
+            findings.left_out.append(f"{picture}: no label file lists it")
+        elif picture not in allowed:
+            findings.left_out.append(f"{picture}: in none of the dataset's splits")
+        elif header := _header(picture, findings):
+            try:
+                read.append((picture, header, _boxes(picture, header, labelling, findings)))
+            except HmdnetError as error:
+                faults.append(str(error))
+    if faults:
+        more = [f"and {len(faults) - _MOST_FAULTS} more label files have faults"] * (len(faults) > _MOST_FAULTS)
+        raise HmdnetError("\n".join(faults[:_MOST_FAULTS] + more))
 
-    if yolo_reader and (polygons := yolo_reader.polygons):
-        notes.append(f"{len(polygons)} lines have more than a box's numbers, such as {polygons[0]}; read as polygons")
-    names = yolo_reader.classes.values() if yolo_reader else sorted({box.label for *_, boxes in read for box in boxes})
-    classes = tuple(dict.fromkeys(names))
+    if turned := sum(header.orientation > 1 for _, header, _ in read):
+        findings.notes.append(f"{turned} pictures were turned upright by their EXIF tag")
+    classes, ids = _number_classes(labelling.classes, Counter(box.label for *_, own in read for box in own), findings)
     samples = [
         Sample(
-            picture.relative_to(root).as_posix(),
+            "/".join(picture.parts[len(root.parts) :]),
+            str(picture),
             header.upright_wh,
-            Labels.of([box.xyxy for box in boxes], [classes.index(box.label) for box in boxes]),
-            split.get(picture),
+            Labels.of([box.xyxy for box in boxes], [ids[box.label] for box in boxes], [box.ignored for box in boxes]),
+            allowed[picture],
         )
         for picture, header, boxes in read
     ]
-    return Dataset(root, label_format, classes, samples, notes)
+    synthetic = any(file.name == SYNTHETIC_MARK for file in files)
+    return Dataset(root, label_format.upper(), classes, samples, findings, synthetic)
+
+
+def _in_sight(files: list[Path], root: Path, labels: tuple[Path, ...]) -> list[Path]:
+    """Class names and splits stay in sight, as they serve any set of labels, unless the chosen set has its own."""
+    if not labels:
+        return files
+    chosen = []
+    for path in labels:
+        if not (own := [file for file in files if file.is_relative_to(root / path)]):
+            raise HmdnetError(f"{root}: has no labels at {path}. Give their path inside the dataset.")
+        chosen += own
+    shared = {"data.yaml", "classes.txt", SYNTHETIC_MARK} - {file.name for file in chosen}
+    return sorted({*chosen, *(file for file in files if file.name in shared or "ImageSets" in file.parts)})
 
 
 def _recognise(root: Path, files: list[Path], pictures: list[Path]) -> Format:
-    stems = {picture.stem.casefold() for picture in pictures}
-    suffixes = {file.suffix.lower() for file in files if file.stem.casefold() in stems}
-    formats = [name for name, suffix in _SUFFIXES.items() if suffix in suffixes]
+    names = set(map(bare_name, pictures))
+    suffixes = {file.suffix.lower() for file in files if bare_name(file) in names}
+    formats: list[Format] = [name for name, suffix in _SUFFIXES.items() if suffix in suffixes]
+    if any(map(coco.is_coco, files)):
+        formats.append("coco")
     if not formats:
         raise HmdnetError(
-            f"{root}: found no labels. Give a folder that holds both the pictures and, "
-            "for each, a file of the same name: .txt (YOLO) or .xml (VOC)."
+            f"{root}: found no labels. Give a folder that holds the pictures and either a COCO .json, or for each "
+            "picture a file of the same name: .txt (YOLO) or .xml (VOC). Export other formats as one of these."
         )
     if len(formats) > 1:
         raise HmdnetError(
-            f"{root}: holds both YOLO and VOC labels. Pick one: `--format yolo` or `voc` on the command line, "
-            "`data.format` in params.yaml."
+            f"{root}: holds {' and '.join(map(str.upper, formats))} labels. Pick one: `--format {formats[0]}` on the "
+            f"command line, `data.format` in params.yaml. Or {PICK_LABELS}."
         )
     return formats[0]
 
 
-def _is_label(file: Path) -> bool:
-    return not is_split_list(file) and not file.name.lower().startswith(("readme", "license", "classes."))
+def _open(label_format: Format, root: Path, files: list[Path], pictures: list[Path], findings: Findings) -> Labelling:
+    if label_format == "yolo":
+        return yolo.open_labels(root, files, pictures, findings)
+    return (voc if label_format == "voc" else coco).open_labels(files, pictures, findings)
 
 
-def _repair(boxes: list[Box], size_wh: tuple[int, int], notes: list[str]) -> list[Box]:
-    """Order each box's corners, cut it to the picture, and drop it if nothing is left or it repeats another."""
-    repaired: dict[tuple[object, ...], Box] = {}
-    for box in boxes:
-        given = np.reshape(box.xyxy, (2, 2))
-        corners = np.sort(given, axis=0).clip(0, size_wh)
-        xyxy = tuple(corners.ravel().tolist())
-        if (corners[1] <= corners[0]).any():
-            notes.append(f"{box.place}: the box has no area inside the picture; left out")
-        elif (box.label, xyxy) in repaired:
-            notes.append(f"{box.place}: the box repeats an earlier one; left out")
-        else:
-            if (given[1] < given[0]).any():
-                notes.append(f"{box.place}: the box's corners are swapped; put in order")
-            elif np.abs(corners - given).max() > 1:  # up to a pixel is rounding
-                notes.append(f"{box.place}: the box runs off the picture; cut to its edge")
-            repaired[box.label, xyxy] = box._replace(xyxy=xyxy)
-    return list(repaired.values())
+def _header(picture: Path, findings: Findings) -> Header | None:
+    try:
+        return read_header(picture, str(picture))
+    except HmdnetError as error:
+        findings.unusable.append(str(error))
+        return None
+
+
+def _boxes(picture: Path, header: Header, labelling: Labelling, findings: Findings) -> list[Box]:
+    if picture not in labelling.pictures:
+        findings.repairs.append(f"{picture}: has no label file; taken as a picture without markers")
+        return []
+    return repair_boxes(labelling.read_boxes(picture, header), header.upright_wh, findings.repairs)
+
+
+def _number_classes(
+    listed: tuple[str, ...], used: Counter[str], findings: Findings
+) -> tuple[tuple[str, ...], dict[str, int]]:
+    """The classes, and the id of every spelling. Those that differ only in case go by the commonest."""
+    spellings = list(dict.fromkeys(listed or sorted(used, key=folded)))
+    commonest = {folded(name): name for name in sorted(spellings, key=used.__getitem__)}
+    classes = tuple(dict.fromkeys(commonest[folded(name)] for name in spellings))
+    findings.notes += [
+        f"took the class {name} for {commonest[folded(name)]}" for name in spellings if name not in classes
+    ]
+    return classes, {name: classes.index(commonest[folded(name)]) for name in spellings}

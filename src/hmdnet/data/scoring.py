@@ -1,7 +1,9 @@
 """A detector's accuracy on a stored split, or on a dataset as read."""
 
+from functools import partial
+
 from hmdnet.data.dataset import Dataset
-from hmdnet.data.decoding import decode_samples
+from hmdnet.data.decoding import each_picture, letterboxed
 from hmdnet.data.store import Split
 from hmdnet.errors import HmdnetError
 from hmdnet.runtime.accuracy import AP_MIN_SCORE, Accuracy
@@ -21,11 +23,11 @@ def score_dataset(detector: Detector, dataset: Dataset) -> Accuracy:
     """The dataset's classes must be the detector's."""
     input_wh = detector.backend.input_wh
     truth, found = [], []
-    for sample, pixels in decode_samples(dataset, input_wh):
+    for sample, pixels in each_picture(dataset, partial(letterboxed, input_wh=input_wh)):
         truth.append(sample.labels)
         found.append(detector.select(detector.backend(pixels), Placement(sample.size_wh, input_wh), AP_MIN_SCORE))
-    if not any(map(len, truth)):
+    if not any(labels.counted for labels in truth):
         raise HmdnetError(
-            f"{dataset.root}: these pictures have no box of the model's classes ({', '.join(detector.classes)})"
+            f"{dataset.source}: these pictures have no box of the model's classes ({', '.join(detector.classes)})"
         )
     return Accuracy(truth, found, detector.classes)

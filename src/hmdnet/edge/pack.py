@@ -23,7 +23,7 @@ def write_pack(path: Path, classes: Sequence[str], pictures: Sequence[Path], lab
     index = {
         "format_version": FORMAT_VERSION,
         "classes": list(classes),
-        "labels": [{"xyxy": boxes.xyxy.tolist(), "class_ids": boxes.class_ids.tolist()} for boxes in labels],
+        "labels": [boxes.to_json() for boxes in labels],
     }
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_INDEX), json.dumps(index))
@@ -44,7 +44,7 @@ class Pack:
             index = json.loads(archive.read(_INDEX))
         if index["format_version"] > FORMAT_VERSION:
             raise HmdnetError("the validation pack was made by a newer hmdnet. Upgrade this device.")
-        labels = [Labels.of(boxes["xyxy"], boxes["class_ids"]) for boxes in index["labels"]]
+        labels = [Labels.of(**boxes) for boxes in index["labels"]]
         return cls(path, sha256, tuple(index["classes"]), labels)
 
     def files(self, numbers: Iterable[int]) -> Iterator[bytes]:

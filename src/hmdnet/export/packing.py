@@ -84,7 +84,7 @@ def require_parity(reference: Backend, exported: Backend, pictures: np.ndarray) 
 
 
 def _check_pictures(split: Split) -> dict[str, bytes]:
-    marked = [index for index, labels in enumerate(split.labels) if len(labels)]
+    marked = [index for index, labels in enumerate(split.labels) if labels.counted]
     chosen = marked[:: max(1, len(marked) // _CHECK_PICTURES)][:_CHECK_PICTURES]
     return {
         f"check-{number}.jpg": cv2.imencode(".jpg", split.pixels[index], [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()

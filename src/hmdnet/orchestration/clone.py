@@ -15,6 +15,7 @@ import networkx
 from dvc.config import Config
 from dvc.exceptions import DvcException
 from dvc.repo import Repo
+from dvc.repo.experiments.refs import ExpRefInfo
 
 from hmdnet.errors import HmdnetError, TransientError
 from hmdnet.pipeline import paths
@@ -22,7 +23,6 @@ from hmdnet.pipeline.git import DVC, dvc, git
 from hmdnet.pipeline.raw_data import pointers_of, require_in_workspace
 from hmdnet.pipeline.scripts import TRY_AGAIN
 from hmdnet.processes.tether import tethered
-from hmdnet.text import read_yaml
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,10 @@ class Clone:
         self._git("config", "user.name", "hmdnet flow")
         self._git("config", "user.email", "hmdnet@localhost")
         self._git("fetch", "--quiet", "--update-shallow", self.workspace, "HEAD")
+        self._git("read-tree", "FETCH_HEAD")  # so that git compares contents: a form's edit may keep size and time
         self._git("checkout", "--quiet", "--force", "-B", "flows", "FETCH_HEAD")
-        self._git("clean", "--quiet", "--force", "-d", "--exclude", f"/{paths.RAW_DATA}/*", "--exclude", "!*.dvc")
+        self._git("clean", "--quiet", "--force", "-d")
+        self._git("clean", "--quiet", "--force", "-d", "-x", "--", paths.DATA)
 
         own = Config(str(self.workspace / ".dvc"))  # which makes every path in it absolute
         with Config(str(self.root / ".dvc"), validate=False).edit("local", validate=False) as config:
@@ -66,16 +68,15 @@ class Clone:
         require_in_workspace(source)
         pointers = pointers_of(source, self.root) or pointers_of(source, self.workspace) or [Path(f"{source}.dvc")]
         for pointer in pointers:
-            data, committed = pointer.with_suffix(""), self._version(pointer)
+            data = pointer.with_suffix("")
             if (self.workspace / data).exists():
                 (self.root / data).parent.mkdir(parents=True, exist_ok=True)
+                (self.root / pointer).unlink(missing_ok=True)  # an import's would need its origin at every step
                 dvc("add", "--force", "--out", data, self.workspace / data, folder=self.root)
-                if self._version(pointer) == committed:
-                    self._git("checkout", "HEAD", "--", pointer)  # which may say where the data was imported from
-            elif committed:
+            elif (self.root / pointer).exists():
                 self._transfer("pull", "--force", pointer)
             else:
-                raise HmdnetError(f"data.source is {source}, but {self.workspace} has nothing of that name")
+                raise HmdnetError(f"{self.workspace} has no dataset {source}")
 
     def stages(self) -> list[str]:
         """As `dvc repro` orders them: as in dvc.yaml, but never before a stage that they depend on."""
@@ -108,11 +109,15 @@ class Clone:
         return f"Running stage '{name}'" in output
 
     def save_experiment(self, name: str) -> None:
-        """Only after every stage has run: DVC takes whatever outputs it finds for up to date."""
+        """In the workspace's repository."""
+        self._git("read-tree", "HEAD")
         self._git("add", "--all")
-        dvc("exp", "save", "--force", "--name", name, paths.GRAPH, folder=self.root)
-        for ref in self._git("for-each-ref", "--format=%(refname)", f"refs/exps/*/*/{name}").split():
-            git("fetch", "--quiet", "--no-write-fetch-head", self.root, f"+{ref}:{ref}", folder=self.workspace)
+        # `dvc exp save` would make the same commit, but first contacts the origin of every imported dataset.
+        baseline, tree = self._git("rev-parse", "HEAD"), self._git("write-tree")
+        experiment = self._git("commit-tree", "-p", baseline, "-m", name, tree)
+        ref = str(ExpRefInfo(baseline, name))
+        self._git("update-ref", ref, experiment)
+        git("fetch", "--quiet", "--no-write-fetch-head", self.root, f"+{ref}:{ref}", folder=self.workspace)
 
     def push(self) -> bool:
         """Returns whether there is a remote to push to."""
@@ -126,9 +131,6 @@ class Clone:
         except HmdnetError as error:
             lost_contact = re.search(r"could not connect|connection|timed? ?out", str(error), re.IGNORECASE)
             raise (TransientError(str(error)) if lost_contact else error) from None
-
-    def _version(self, pointer: Path) -> str | None:
-        return read_yaml(self.root / pointer)["outs"][0].get("md5") if (self.root / pointer).exists() else None
 
     def _git(self, *arguments: object) -> str:
         return git(*arguments, folder=self.root)

@@ -1,11 +1,13 @@
 """From a retrain's form to changes of params.yaml."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from hmdnet.errors import HmdnetError
+from hmdnet.pipeline import paths
 from hmdnet.pipeline.params import Params
-from hmdnet.registry.address import CHAMPION, ModelUri
+from hmdnet.registry.address import CHAMPION, ModelUri, workspace_root
 from hmdnet.registry.current import open_registry
 
 
@@ -24,7 +26,7 @@ class Form:
 
     def changes(self, params: Params) -> dict[str, Any]:
         changes: dict[str, Any] = {
-            "data.source": (self.data_source or "").strip() or None,
+            "data.source": _dataset(self.data_source),
             "train_base.start_from": _champion(params.promote.name) if self.from_champion else None,
             "train_base.epochs": self.base_epochs,
             "train_sparse.epochs": self.sparse_epochs,
@@ -32,6 +34,8 @@ class Form:
             "budget.parameters": self.max_parameters,
             "budget.gflops": self.max_gflops,
         }
+        if changes["data.source"] and Path(changes["data.source"]) != params.data.source:
+            changes |= {"data.merge": [], "data.labels": []}  # which are paths inside the other source
         if names := [name for name in map(str.strip, self.devices or ()) if name]:
             gate = params.gate
             changes |= {
@@ -40,6 +44,19 @@ class Form:
                 "gate.max_p95_ms_on": {name: limit for name, limit in gate.max_p95_ms_on.items() if name in names},
             }
         return {key: value for key, value in changes.items() if value is not None}
+
+
+def _dataset(typed: str | None) -> str | None:
+    """By its name, or its path from the workspace or from the root."""
+    if not typed or not typed.strip():
+        return None
+    path = Path(typed.strip())
+    path = path.relative_to(workspace_root()) if path.is_relative_to(workspace_root()) else path
+    if path != paths.SYNTHETIC and not path.is_relative_to(paths.RAW_DATA):
+        path = paths.RAW_DATA / path
+    if path.is_absolute() or ".." in path.parts:
+        raise HmdnetError(f"data_source is {typed}, but must name a dataset in {workspace_root() / paths.RAW_DATA}")
+    return str(path)
 
 
 def _champion(name: str) -> int:

@@ -49,7 +49,10 @@ class Summary:
         if self.ignored_edits:
             parts += ["**Changes to these files were not used**, as they are not committed:"]
             parts += [_verbatim("\n".join(self.ignored_edits))]
-        parts.append(f"`dvc exp apply {self.experiment}` brings this run's settings and outputs into the workspace.")
+        parts.append(
+            f"`hmdnet restore {verdict.version}` brings back what made this version. The run is also a DVC experiment: "
+            f"`dvc exp apply {self.experiment}` brings it back **over** uncommitted edits and untracked pictures."
+        )
         return "\n\n".join(parts)
 
 

@@ -59,7 +59,8 @@ def prepare(clone: Clone, form: Form) -> dict[str, Any]:
     file = clone.root / paths.PARAMS
     if changes := form.changes(Params.load(file)):
         edit_params(file, changes)
-    clone.take_data(Params.load(file).data.source)
+    for dataset in Params.load(file).data.parts:
+        clone.take_data(dataset)
     return changes
 
 

@@ -57,6 +57,8 @@ def _start_servers(stack: ExitStack, mlflow_port: int, prefect_port: int) -> lis
     own_mlflow, prefect = not is_server(tracking_uri()), os.environ.get("PREFECT_API_URL")
     if own_mlflow:
         require_free(mlflow_port, "--mlflow-port")
+    if own_mlflow and not prefect and mlflow_port == prefect_port:
+        raise HmdnetError(f"--mlflow-port and --prefect-port are both {mlflow_port}")
     services = []
     if prefect:
         _require_prefect(prefect)

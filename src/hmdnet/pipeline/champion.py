@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from hmdnet.errors import HmdnetError
 from hmdnet.pipeline.ledger import Ledger
 from hmdnet.pipeline.tracking import connect
 from hmdnet.registry.address import CANARY, CHAMPION
@@ -28,4 +29,6 @@ def open_ledger(name: str) -> Iterator[Ledger]:
     open_registry()  # refuses a missing database, which MLflow's client would create
     require_reachable()
     with connect() as client:
+        if not client.search_registered_models(f"name = '{name}'"):
+            raise HmdnetError(f"no model named {name} has been registered yet")
         yield Ledger(client, name)

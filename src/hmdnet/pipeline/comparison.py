@@ -26,7 +26,7 @@ def compare(base: Checkpoint, pruned: Checkpoint, bundle: Bundle, store: Store, 
         p50, p95 = np.percentile(step_times_ms(detector, files, _TIMED_FRAMES).sum(axis=1), [50, 95])
         scores = {}
         for name, split in store.splits.items():
-            if name != "train" and any(map(len, split.labels)):
+            if name != "train" and any(labels.counted for labels in split.labels):
                 accuracy = score_detector(detector, split)
                 scores[name] = Scores(
                     ap50=accuracy.ap50, ap50_95=accuracy.ap50_95, ap50_interval=accuracy.ap50_interval()

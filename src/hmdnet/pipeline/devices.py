@@ -1,15 +1,12 @@
 """Benchmarks on all the devices in params.yaml, `local` among them."""
 
-import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 
-from hmdnet.data.store import Store
 from hmdnet.edge.bench import Bench, Outcome
-from hmdnet.edge.messages import MAX_PACK_BYTES, PACK_FILE
-from hmdnet.edge.pack import Pack, write_pack
+from hmdnet.edge.messages import MAX_PACK_BYTES
+from hmdnet.edge.pack import Pack
 from hmdnet.errors import HmdnetError, TransientError, printable
 from hmdnet.pipeline import paths
 from hmdnet.pipeline.params import Benchmark
@@ -24,14 +21,8 @@ from hmdnet.runtime.platforms import Platform
 _POLL_SECONDS = 1
 
 
-@contextmanager
-def validation_pack(store: Store, source: Path) -> Iterator[Pack]:
-    split = store.splits["val"]
-    paths.BUILD.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=paths.BUILD) as scratch:
-        path = Path(scratch, PACK_FILE)
-        write_pack(path, store.classes, [source / name for name in split.names], split.labels)
-        yield Pack.open(path, file_sha256(path))
+def validation_pack() -> Pack:
+    return Pack.open(paths.VALIDATION_PACK, file_sha256(paths.VALIDATION_PACK))
 
 
 def benchmark(

@@ -57,11 +57,13 @@ class Verdict(BaseModel):
     reasons: list[str]  # for rejecting it
     devices: dict[str, DeviceVerdict]
     champion: str | None  # the version that holds the alias now
+    replaced: str | None = None  # the one that it just took the alias from
 
     def headline(self) -> str:
         standing = f"Version {self.champion} stays the {CHAMPION}." if self.champion else f"There is no {CHAMPION} yet."
+        replacing = f", in place of version {self.replaced}" if self.replaced else ""
         outcome = {
-            "champion": f"It passed the gate and is the {CHAMPION}.",
+            "champion": f"It passed the gate and is the {CHAMPION}{replacing}.",
             "awaits approval": f"It passed the gate, and waits as the {CANARY} for approval. {standing}",
             "rejected": f"The gate REJECTED it: {'; '.join(self.reasons)}. {standing}",
             "failing champion": f"It is still the {CHAMPION}, but FAILS the gate today: {'; '.join(self.reasons)}.",

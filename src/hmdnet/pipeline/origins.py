@@ -5,6 +5,7 @@ Those files are rarely committed yet when a version is registered, so the versio
 
 from __future__ import annotations
 
+import json
 import tempfile
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from pydantic import field_validator
 
 from hmdnet.errors import HmdnetError
 from hmdnet.pipeline import paths
-from hmdnet.pipeline.git import COMMIT_TAG, git, git_tags
+from hmdnet.pipeline.git import COMMIT_TAG, dvc, git, git_tags
 from hmdnet.pipeline.raw_data import pointers_of
 from hmdnet.runtime.bundle import verified
 from hmdnet.runtime.documents import Document
@@ -21,6 +22,7 @@ from hmdnet.text import read_text, read_yaml
 
 ORIGIN_FILE = "origin.json"
 ORIGIN_TAG = "origin.sha256"
+_OWN_FILES = (paths.PARAMS, paths.LOCK, paths.SPLIT_RECORD)
 
 
 class Origin(Document):
@@ -39,19 +41,19 @@ class Origin(Document):
     def _holds_no_code(cls, files: dict[Path, str]) -> dict[Path, str]:
         for path in files:
             is_pointer = path.suffix == ".dvc" and paths.RAW_DATA in path.parents and ".." not in path.parts
-            if path not in (paths.PARAMS, paths.LOCK) and not is_pointer:
-                raise ValueError(f"{path} is neither params, a lock file nor a pointer to data")
+            if path not in _OWN_FILES and not is_pointer:
+                raise ValueError(f"{path} is neither params, a lock file, a split nor a pointer to data")
         return files
 
     @classmethod
-    def capture(cls, source: Path) -> Origin:
-        pointers = pointers_of(source)
+    def capture(cls, datasets: list[Path]) -> Origin:
+        pointers = [pointer for dataset in datasets for pointer in pointers_of(dataset)]
         ingested = {dep["path"]: dep["md5"] for dep in read_yaml(paths.LOCK)["stages"]["ingest"]["deps"]}
         for pointer in pointers:
             noted = read_yaml(pointer)["outs"][0].get("md5")
             if ingested.get(pointer.with_suffix("").as_posix(), noted) != noted:
                 raise HmdnetError(f"{pointer} names other data than ingest read. Run `dvc repro` again.")
-        files = {path: read_text(path) for path in (paths.PARAMS, paths.LOCK, *pointers)}
+        files = {path: read_text(path) for path in (*_OWN_FILES, *pointers) if path.exists()}
         return cls(commit=git_tags().get(COMMIT_TAG), files=files)
 
     @classmethod
@@ -63,10 +65,23 @@ class Origin(Document):
             data = Path(client.download_artifacts(str(version.run_id), ORIGIN_FILE, scratch)).read_bytes()
         return cls.parse(verified(data, version.tags[ORIGIN_TAG], what), what)
 
+    @property
+    def pointers(self) -> list[Path]:
+        return [path for path in self.files if path not in _OWN_FILES]
+
+    def _unsaved_data(self) -> list[str]:
+        """Pictures and labels that exist nowhere else."""
+        datasets = [pointer.with_suffix("") for pointer in self.pointers if pointer.with_suffix("").exists()]
+        untracked = [str(dataset) for dataset in datasets if not pointers_of(dataset)]
+        changes = json.loads(dvc("data", "status", "--granular", "--json")).get("uncommitted", {})
+        changed = (name for kind in ("added", "modified") for name in changes.get(kind, []) if not name.endswith("/"))
+        return untracked + [name for name in changed if any(map(Path(name).is_relative_to, datasets))][:10]
+
     def check_out(self) -> None:
         """Put the current folder's files as they were. It must hold nothing that this would overwrite."""
-        if edits := git("status", "--porcelain", "-uno") or git("ls-files", "--others", "--", *self.files):
-            raise HmdnetError(f"commit or stash these changes first, or use a fresh clone:\n{edits}")
+        edits = git("status", "--porcelain", "-uno") or git("ls-files", "--others", "--", *self.files)
+        if edits := edits or "\n".join(self._unsaved_data()):
+            raise HmdnetError(f"commit these changes first, data with `dvc add`, or use a fresh clone:\n{edits}")
         if self.commit:
             if not git("rev-parse", "--verify", "--quiet", f"{self.commit}^{{commit}}", check=False):
                 raise HmdnetError(f"this clone lacks commit {self.commit}. Push it from where the model was trained.")

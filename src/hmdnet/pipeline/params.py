@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import difflib
+import json
+import re
 from functools import reduce
+from itertools import permutations
 from operator import getitem
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -17,6 +20,7 @@ from hmdnet.text import read_text, read_yaml
 
 Factor = Annotated[float, Field(ge=1, le=4)]
 Points = Annotated[float, Field(ge=0, le=100)]
+ClassName = Annotated[str, Field(min_length=1)]
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 
 
@@ -33,10 +37,43 @@ class _Section(BaseModel):
 
 
 class Data(_Section):
+    model_config = ConfigDict(coerce_numbers_to_str=True)  # hazard classes are named 3 or 2.1
+
     source: Path
-    format: Literal["auto", "yolo", "voc"]
+    merge: tuple[Path, ...]
+    format: Literal["auto", "yolo", "voc", "coco"]
+    labels: tuple[Path, ...]
+    rename: dict[ClassName, ClassName]
+    drop: tuple[ClassName, ...]
+    ignore: tuple[ClassName, ...]
     one_class: bool
     size: int = Field(ge=64, le=2048, multiple_of=32)
+    max_unusable: float = Field(ge=0, le=1)
+    group_by: str | None
+    split_seed: int = Field(ge=0)
+
+    @model_validator(mode="after")
+    def _can_be_followed(self) -> Data:
+        for key in ("merge", "labels"):
+            for path in getattr(self, key):
+                if path.is_absolute() or ".." in path.parts or not path.name:
+                    raise ValueError(f"{key} has {path}, but takes paths inside data.source")
+        for first, second in permutations(self.merge, 2):
+            if first.is_relative_to(second):
+                raise ValueError(f"merge has {first} and {second}, which would count its pictures twice")
+        for path in self.labels if self.merge else ():
+            if not any(map(path.is_relative_to, self.merge)):
+                raise ValueError(f"labels has {path}, which is in none of data.merge")
+        try:
+            re.compile(self.group_by or "")
+        except re.error as error:
+            raise ValueError(f"group_by is not a regular expression: {error}") from None
+        return self
+
+    @property
+    def parts(self) -> list[Path]:
+        """Each dataset's path in the workspace."""
+        return [self.source / part for part in self.merge] or [self.source]
 
 
 class Augment(_Section):
@@ -163,11 +200,13 @@ class Params(_Section):
 def edit_params(file: Path, changes: dict[str, Any]) -> None:
     """Set values, named as in {"data.size": 320}, and keep the comments."""
     yaml = YAML()
+    yaml.width = 1 << 16
     yaml.representer.add_representer(type(None), lambda to, _: to.represent_scalar("tag:yaml.org,2002:null", "null"))
     params = yaml.load(read_text(file))
     for name, value in changes.items():
         *sections, key = name.split(".")
-        reduce(getitem, sections, params)[key] = value
+        # On one line, as ruamel misplaces the comments around a block that takes a value's place.
+        reduce(getitem, sections, params)[key] = yaml.load(json.dumps(value, ensure_ascii=False))
     yaml.dump(params, file)
 
 
@@ -182,6 +221,7 @@ def _flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 _WANTED = {
     "model_type": "it should hold indented settings",
     "path_type": "it should be a path",
+    "tuple_type": "it should be a list, as in [a, b] or []",
     "dict_type": "it should hold `name: value` pairs",
     "string_pattern_mismatch": "a name has at most 64 letters, digits, `_`, `.` and `-`",
     "too_short": "it should name at least one",

@@ -12,6 +12,7 @@ STAGES = Path("stages")
 FLOWS = Path("flows")
 DATA = Path("data")
 RAW_DATA = DATA / "raw"
+SPLIT_RECORD = DATA / "splits.jsonl"
 
 BUILD = Path("build")
 CODE = BUILD / "code"
@@ -21,6 +22,8 @@ RESUME = BUILD / "resume"
 SYNTHETIC = BUILD / "synthetic"
 STORE = BUILD / "store"
 DATA_REPORT = LOGS / "ingest" / "dataset.txt"
+CONTACT_SHEET = LOGS / "ingest" / "contact-sheet.jpg"
+VALIDATION_PACK = BUILD / "validation.zip"
 BASE = BUILD / "base.safetensors"
 PLAN = BUILD / "plan.json"
 SPARSE = BUILD / "sparse.safetensors"

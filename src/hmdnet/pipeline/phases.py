@@ -22,7 +22,7 @@ from hmdnet.training.validation import score
 def make_job(start: Checkpoint, settings: Training, phase: Phase) -> Job:
     augmentation = Augmentation(**settings.augment.model_dump())
     recipe = Recipe(phase.epochs, phase.learning_rate, settings.batch_size, settings.seed, augmentation)
-    return Job(start, recipe, settings.device)
+    return Job(start, recipe, settings.device, settings.team_size)
 
 
 def run_phase(current: Stage, store: Store, prepare: Callable[[], Job], output: Path) -> None:

@@ -4,6 +4,7 @@ import shutil
 
 import torch
 
+from hmdnet.edge.fleet import device_experiment
 from hmdnet.errors import HmdnetError
 from hmdnet.models.head import ANCHORS_PER_LEVEL, STRIDES
 from hmdnet.models.hmdnet import HmdNet
@@ -22,9 +23,8 @@ from hmdnet.runtime.platforms import Platform
 
 def preflight() -> None:
     params = Params.load(paths.PARAMS)
-    require_tracked(params.data.source)
-    if params.benchmark.devices.keys() - {LOCAL_DEVICE}:
-        open_server()
+    for dataset in params.data.parts:
+        require_tracked(dataset)
     if backend := params.benchmark.devices.get(LOCAL_DEVICE):
         Platform.here(backend)
     smallest_head = HmdNet(1, torch.ones(len(STRIDES), ANCHORS_PER_LEVEL, 2))
@@ -38,6 +38,8 @@ def preflight() -> None:
     if params.training.hosts > 1:
         leader_address()
     Pass.open()
+    for device in params.benchmark.devices.keys() - {LOCAL_DEVICE}:
+        device_experiment(open_server(), device)
 
     shutil.rmtree(paths.CODE, ignore_errors=True)
     paths.CODE.mkdir(parents=True)

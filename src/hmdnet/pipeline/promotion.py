@@ -1,7 +1,6 @@
 """Bringing the registry in line with the benchmark's evidence. Safe to repeat, and to run twice at once."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from hmdnet.edge.bench import Outcome
@@ -28,7 +27,7 @@ class Promotion:
     bundle: Bundle
     outcomes: dict[str, Outcome]
     params: Params
-    open_pack: Callable[[], AbstractContextManager[Pack]]
+    open_pack: Callable[[], Pack]
     sources: Sources | None = None
 
     def decide(self) -> Verdict:
@@ -77,12 +76,12 @@ class Promotion:
             device: precision_for(champion, device, outcome.result.platform)
             for device, outcome in self.outcomes.items()
         }
-        with self.open_pack() as pack:
-            if any(outcome.result.pack_sha256 != pack.sha256 for outcome in self.outcomes.values()):
-                raise HmdnetError("the validation pictures have changed since the benchmark. Run `dvc repro`.")
-            asked = {device: [one] for device, one in precisions.items()}
-            # Only its accuracy counts, which a second measurement would not change.
-            measured = benchmark(bundle, pack, asked, self.params.benchmark, keep_answers=True)
+        pack = self.open_pack()
+        if any(outcome.result.pack_sha256 != pack.sha256 for outcome in self.outcomes.values()):
+            raise HmdnetError("the validation pictures have changed since the benchmark. Run `dvc repro`.")
+        asked = {device: [one] for device, one in precisions.items()}
+        # Only its accuracy counts, which a second measurement would not change.
+        measured = benchmark(bundle, pack, asked, self.params.benchmark, keep_answers=True)
         return {
             device: Rival(champion.number, measured[device].result.engines[one]) for device, one in precisions.items()
         }
@@ -143,7 +142,7 @@ class Promotion:
         if self.params.promote.approval:
             return verdict.model_copy(update={"outcome": "awaits approval"})
         ledger.move(CHAMPION, version)
-        return verdict.model_copy(update={"champion": version.number})
+        return verdict.model_copy(update={"champion": version.number, "replaced": verdict.champion})
 
 
 def _number(version: Version | None) -> str | None:

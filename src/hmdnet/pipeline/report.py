@@ -20,7 +20,7 @@ class Report:
     devices: dict[str, DeviceResult]
     verdict: Verdict
     synthetic: bool
-    picture: str  # any picture of the dataset, for the example command
+    picture: str  # for the example command
     server: str | None
 
     def __str__(self) -> str:

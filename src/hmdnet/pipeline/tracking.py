@@ -87,10 +87,14 @@ def plain_errors() -> Iterator[None]:
 def experiment_id(client: MlflowClient, name: str) -> str:
     uri = client.tracking_uri
     database = Path(uri.removeprefix(SQLITE)) if uri.startswith(SQLITE) else None
-    if experiment := client.get_experiment_by_name(name):
-        if database:
-            adopt(database, name, experiment.artifact_location)
-        return str(experiment.experiment_id)
-    # MLflow would put local artifacts under the current folder, which `dvc exp run --temp` deletes afterwards.
-    location = artifact_folder(database, name).as_uri() if database else None
-    return str(client.create_experiment(name, location, _OPENS_ON_TRAINING_RUNS))
+    if (experiment := client.get_experiment_by_name(name)) is None:
+        # MLflow would put local artifacts under the current folder, which `dvc exp run --temp` deletes afterwards.
+        location = artifact_folder(database, name).as_uri() if database else None
+        try:
+            return str(client.create_experiment(name, location, _OPENS_ON_TRAINING_RUNS))
+        except MlflowException:
+            if (experiment := client.get_experiment_by_name(name)) is None:  # or another workspace was quicker
+                raise
+    if database:
+        adopt(database, name, experiment.artifact_location)
+    return str(experiment.experiment_id)

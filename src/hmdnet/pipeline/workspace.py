@@ -5,9 +5,8 @@ import shutil
 from pathlib import Path
 
 import hmdnet
-from hmdnet.data.reader import Format, read_dataset
-from hmdnet.data.splits import complete_split, require_trainable
-from hmdnet.data.summary import summarise
+from hmdnet.data.settings import DataSettings
+from hmdnet.data.sources import open_dataset
 from hmdnet.errors import HmdnetError
 from hmdnet.pipeline import paths
 from hmdnet.pipeline.git import dvc, git
@@ -22,7 +21,7 @@ _TEMPLATE_FILES = ("dvc.yaml", "params.yaml", ".gitignore", ".dvcignore", ".dvc/
 _PRESETS = Path(__file__).with_name("presets.yaml")
 
 
-def create_workspace(folder: Path, data: Path | None, preset: str | None, label_format: Format) -> Path:
+def create_workspace(folder: Path, data: DataSettings | None, preset: str | None) -> Path:
     """Returns where the workspace expects its dataset. On failure, the folder is left as it was."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise HmdnetError(f"{folder}: exists and is not an empty folder. Name a new one.")
@@ -31,19 +30,20 @@ def create_workspace(folder: Path, data: Path | None, preset: str | None, label_
     if preset not in presets:
         raise HmdnetError(f"there is no preset {preset!r}. Choose from: {', '.join(presets)}.")
     changes = presets[preset]
-    changes["data.format"] = label_format
-    data_files = []
     if data:
-        if folder.resolve().is_relative_to(data.resolve()):
+        if folder.resolve().is_relative_to(data.source.resolve()):
             raise HmdnetError(
                 f"{folder}: lies inside the dataset, which would then hold a copy of itself. Go beside it."
             )
-        dataset = complete_split(read_dataset(data, label_format))
-        print(summarise(dataset, most_notes=10), end="\n\n")
-        require_trainable(dataset)
-        data_files = list_files(data)
-        name = re.sub(r"[^A-Za-z0-9_-]+", "-", data.resolve().name).strip("-") or "dataset"
-        changes["data.source"] = str(paths.RAW_DATA / name)
+        _require_labelled(data)
+        name = re.sub(r"[^A-Za-z0-9_.-]+", "-", data.source.resolve().name).strip("-.") or "dataset"
+        if data.source.is_file():
+            name = f"{name.lower().removesuffix('zip').rstrip('.-') or 'dataset'}.zip"
+        changes |= {
+            "data.source": str(paths.RAW_DATA / name),
+            "data.format": data.format,
+            "data.labels": list(map(str, data.labels)),
+        }
     source = Path(changes["data.source"])
 
     existed = folder.exists()
@@ -54,7 +54,7 @@ def create_workspace(folder: Path, data: Path | None, preset: str | None, label_
         (folder / paths.RAW_DATA).mkdir(parents=True)
         git("init", "--quiet", folder=folder)
         if data:
-            _copy(data_files, data, folder / source)
+            _copy(list_files(data.source) if data.source.is_dir() else [data.source], data.source, folder / source)
             dvc("add", "--quiet", source, folder=folder)
         _commit(folder)
     except BaseException:
@@ -63,6 +63,15 @@ def create_workspace(folder: Path, data: Path | None, preset: str | None, label_
             folder.mkdir(exist_ok=True)
         raise
     return source
+
+
+def _require_labelled(data: DataSettings) -> None:
+    """Before gigabytes are copied. The pictures are left for ingest to decode."""
+    with open_dataset(data) as dataset:
+        marked = sum(sample.labels.counted > 0 for sample in dataset.samples)
+    if marked < 2:
+        raise HmdnetError(f"{data.source}: cannot be trained on, as {marked} of its pictures have a box")
+    print(f"{data.source}: {len(dataset.samples)} pictures with {dataset.format} labels. `hmdnet check` tells more.")
 
 
 def _copy(files: list[Path], origin: Path, destination: Path) -> None:

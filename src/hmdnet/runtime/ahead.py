@@ -10,12 +10,12 @@ from typing import Callable, Iterable, Iterator, TypeVar
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
-_MOST_WORKERS = 16  # each may hold a large picture
 
-
-def run_ahead(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[tuple[_Item, Future[_Result]]]:
+def run_ahead(
+    work: Callable[[_Item], _Result], items: Iterable[_Item], most_workers: int = 16
+) -> Iterator[tuple[_Item, Future[_Result]]]:
     """Each item with its job, in order. Only a few jobs exist at a time, however many items there are."""
-    workers = min(os.cpu_count() or 1, _MOST_WORKERS)
+    workers = min(os.cpu_count() or 1, most_workers)
     jobs: deque[tuple[_Item, Future[_Result]]] = deque()
     with ThreadPoolExecutor(workers) as pool:
         for item in items:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Sequence
 
-from hmdnet.runtime.detections import Detections, Labels
+from hmdnet.runtime.detections import ANY_CLASS, Detections, Labels
 
 
 def to_coco(pictures: Sequence[Labels | Detections], classes: Sequence[str]) -> dict[str, Any]:
@@ -15,16 +15,12 @@ def to_coco(pictures: Sequence[Labels | Detections], classes: Sequence[str]) -> 
         else:
             extras = [{"score": score} for score in boxes.scores.tolist()]
         for (left, top, right, bottom), class_id, extra in zip(boxes.xyxy.tolist(), boxes.class_ids.tolist(), extras):
-            annotations.append(
-                {
-                    "id": len(annotations) + 1,
-                    "image_id": image_id,
-                    "category_id": class_id + 1,
-                    "bbox": [left, top, right - left, bottom - top],
-                    "area": (right - left) * (bottom - top),
-                    **extra,
-                }
-            )
+            box = {"bbox": [left, top, right - left, bottom - top], "area": (right - left) * (bottom - top), **extra}
+            # COCO has no region for all classes.
+            for category_id in range(1, len(classes) + 1) if class_id == ANY_CLASS else [class_id + 1]:
+                annotations.append(
+                    {"id": len(annotations) + 1, "image_id": image_id, "category_id": category_id, **box}
+                )
     return {
         "images": [{"id": image_id} for image_id in range(1, len(pictures) + 1)],
         "annotations": annotations,

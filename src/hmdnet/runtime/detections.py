@@ -39,13 +39,16 @@ class Detections:
         ]
 
 
+ANY_CLASS = -1  # the class of a region in which nothing counts
+
+
 @dataclass(frozen=True, eq=False)
 class Labels:
     """The true boxes of one picture."""
 
     xyxy: np.ndarray  # (N, 4) float64 in pixels
     class_ids: np.ndarray  # (N,) int64
-    crowd: np.ndarray  # (N,) bool: COCO's regions that count neither for nor against a model
+    crowd: np.ndarray  # (N,) bool: COCO's name for regions that count neither for nor against a model
 
     @classmethod
     def of(cls, xyxy: Any = (), class_ids: Any = (), crowd: Any = None) -> Labels:
@@ -55,3 +58,12 @@ class Labels:
 
     def __len__(self) -> int:
         return len(self.class_ids)
+
+    @property
+    def counted(self) -> int:
+        """The boxes that a model has to find."""
+        return len(self) - int(np.count_nonzero(self.crowd))
+
+    def to_json(self) -> dict[str, Any]:
+        """The arguments of `of`."""
+        return {"xyxy": self.xyxy.round(3).tolist(), "class_ids": self.class_ids.tolist(), "crowd": self.crowd.tolist()}

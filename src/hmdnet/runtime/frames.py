@@ -25,14 +25,15 @@ def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES
 
 
-def media_files(source: Path, without: Path | None = None) -> list[Path]:
-    """A file stands for itself, even a missing one. `without` is a folder to pass over if it lies in the source."""
+def media_files(source: Path, without: Iterable[Path] = ()) -> list[Path]:
+    """A file stands for itself, even a missing one. `without` are folders to pass over if they lie in the source."""
     if not source.is_dir():
         return [source]
     files = [file for file in list_files(source) if is_picture(file) or is_video(file)]
-    if without and source.resolve() in without.resolve().parents:
-        skipped = source / without.resolve().relative_to(source.resolve())
-        files = [file for file in files if skipped not in file.parents]
+    for folder in without:
+        if source.resolve() in folder.resolve().parents:
+            skipped = source / folder.resolve().relative_to(source.resolve())
+            files = [file for file in files if skipped not in file.parents]
     if not files:
         raise HmdnetError(f"{source}: holds no pictures or videos")
     return files

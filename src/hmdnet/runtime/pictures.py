@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,9 @@ from hmdnet.errors import HmdnetError
 
 PICTURE_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff"})
 MAX_MEGAPIXELS = 80
+MAX_FILE_MB = 512
+
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning, module="PIL")  # our limit is lower
 
 _JPEG_REDUCTIONS = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
 
@@ -73,6 +77,8 @@ def read_header(file: Path | io.BytesIO, name: str) -> Header:
     """Size and orientation, without decoding any pixel."""
     too_large = HmdnetError(f"{name}: larger than the limit of {MAX_MEGAPIXELS} megapixels")
     try:
+        if isinstance(file, Path) and file.stat().st_size > MAX_FILE_MB << 20:
+            raise HmdnetError(f"{name}: larger than the limit of {MAX_FILE_MB} MB")
         with Image.open(file, formats=("JPEG", "PNG", "BMP", "WEBP", "TIFF")) as image:
             # On a PNG without the tag, getexif() would decode the whole picture in search of one.
             orientation = image.getexif().get(ExifTags.Base.Orientation, 1) if "exif" in image.info else 1

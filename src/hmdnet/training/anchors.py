@@ -14,7 +14,7 @@ _ROUNDS = 30
 
 def fit_anchors(split: Split) -> Tensor:
     """(levels, anchors, 2) in input pixels, smallest first: k-means on log sizes, where distance is a ratio."""
-    xyxy = np.concatenate([split.input_xyxy(index) for index in range(len(split))])
+    xyxy = np.concatenate([split.input_xyxy(index)[~labels.crowd] for index, labels in enumerate(split.labels)])
     sizes = (xyxy[:, 2:] - xyxy[:, :2]).clip(_SMALLEST_SIDE)
     points = np.log(np.concatenate([sizes * zoom for zoom in _ZOOMS]))
     points = points[points.sum(axis=1).argsort(kind="stable")]

@@ -77,6 +77,7 @@ def _move(batch: Batch, settings: Augmentation, random: torch.Generator) -> Batc
         batch.class_ids.repeat_interleave(tiles),
         window.flatten(),
         (visible & batch.visible[:, None]).flatten(),
+        ((cut_wh > 0).all(2) & batch.ignored[:, None]).flatten(),
     )
 
 

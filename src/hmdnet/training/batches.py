@@ -18,7 +18,8 @@ class Batch:
     xyxy: Tensor  # (T, 4) in input pixels
     class_ids: Tensor  # (T,)
     picture_ids: Tensor  # (T,)
-    visible: Tensor  # (T,) bool
+    visible: Tensor  # (T,) bool: the boxes to find
+    ignored: Tensor  # (T,) bool: the regions in which nothing counts
 
 
 def load_batch(split: Split, indices: list[int], device: torch.device) -> Batch:
@@ -27,10 +28,12 @@ def load_batch(split: Split, indices: list[int], device: torch.device) -> Batch:
 
     labels = [split.labels[index] for index in indices]
     picture_ids = np.repeat(np.arange(len(indices)), [len(boxes) for boxes in labels])
+    crowd = np.concatenate([boxes.crowd for boxes in labels])
     return Batch(
         to_input(send(split.pixels[indices])),
         send(np.concatenate([split.input_xyxy(index) for index in indices], dtype=np.float32)),
         send(np.concatenate([boxes.class_ids for boxes in labels])),
         send(picture_ids),
-        send(np.ones(len(picture_ids), bool)),
+        send(~crowd),
+        send(crowd),
     )

@@ -26,12 +26,18 @@ class Job:
     start: Checkpoint
     recipe: Recipe
     device: str
+    team_size: int = 1
     # The channels that stay, in sparse training. They are chosen once, so every process and every resume has the same.
     keep: dict[str, list[bool]] | None = None
 
     def save(self, folder: Path) -> None:
         self.start.save(folder / START)
-        settings = {"recipe": asdict(self.recipe), "device": self.device, "keep": self.keep}
+        settings = {
+            "recipe": asdict(self.recipe),
+            "device": self.device,
+            "team_size": self.team_size,
+            "keep": self.keep,
+        }
         write_atomically(folder / SETTINGS, [json.dumps(settings).encode()])
 
     @classmethod

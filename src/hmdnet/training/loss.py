@@ -33,7 +33,9 @@ def detection_loss(head: Head, maps: list[Tensor], batch: Batch) -> Tensor:
 
         confidences = logits[..., 4].flatten()
         wanted = torch.zeros_like(confidences).scatter_reduce(0, slots, (iou.detach() * matched).flatten(), "amax")
-        confidence = confidence + functional.binary_cross_entropy_with_logits(confidences, wanted, reduction="sum")
+        ignored = _ignored_cells(batch, stride, rows, columns).repeat_interleave(anchor_count) & (wanted == 0)
+        errors = functional.binary_cross_entropy_with_logits(confidences, wanted, reduction="none")
+        confidence = confidence + (errors * ~ignored).sum()
 
         if head.class_count > 1:
             own = batch.class_ids[:, None, None, None] == torch.arange(head.class_count, device=raw.device)
@@ -61,6 +63,18 @@ def _assign(batch: Batch, stride: int, anchors_wh: Tensor, rows: int, columns: i
     ratio = (batch.xyxy[:, None, 2:] - batch.xyxy[:, None, :2]) / anchors_wh
     fits = torch.maximum(ratio, 1 / ratio).amax(2) < MAX_ANCHOR_RATIO
     return inside, (inside == cells).all(2)[:, :, None] & (fits & batch.visible[:, None])[:, None, :]
+
+
+def _ignored_cells(batch: Batch, stride: int, rows: int, columns: int) -> Tensor:
+    """(B * rows * columns,) True where a cell touches a region that counts neither for nor against the model."""
+
+    def touched(axis: int, count: int) -> Tensor:
+        starts = torch.arange(count, device=batch.xyxy.device) * stride
+        return (starts + stride > batch.xyxy[:, axis, None]) & (starts < batch.xyxy[:, axis + 2, None])
+
+    own = batch.picture_ids == torch.arange(len(batch.pictures), device=batch.xyxy.device)[:, None]
+    regions_by_row = (own & batch.ignored)[:, None, :] & touched(1, rows).T
+    return (regions_by_row.float() @ touched(0, columns).float()).flatten() > 0
 
 
 def complete_iou(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:

@@ -28,12 +28,18 @@ def work(folder: Path, store: Path, team: Team) -> None:
     receives = team.local_rank == 0 and not team.leads
     for name in (SETTINGS, START, STATE):
         team.share(folder / name, receives)
+    job = Job.load(folder)
+    if job.team_size != team.size:
+        raise HmdnetError(
+            f"{team.size} processes joined, but params.yaml asks for {job.team_size}. "
+            "Give `hmdnet join` its training.hosts and training.processes."
+        )
     if not _same_everywhere([store / STORE_INDEX], team):
         if receives:  # the index comes last, so a store that arrived in part is not taken for whole
             (store / STORE_INDEX).unlink(missing_ok=True)
         for name in STORE_FILES:
             team.share(store / name, receives)
-    Job.load(folder).run(folder, Store.open(store), team)
+    job.run(folder, Store.open(store), team)
 
 
 def _same_everywhere(files: list[Path], team: Team) -> bool:

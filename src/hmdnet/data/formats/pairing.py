@@ -4,6 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 from pathlib import Path
 
+from hmdnet.data.dataset import Findings
+from hmdnet.data.formats.labelling import PICK_LABELS
+from hmdnet.data.written_paths import folded, without_picture_suffix
 from hmdnet.errors import HmdnetError
 
 # Folders that only say what kind of file they hold, and so differ between a picture's path and its label's.
@@ -15,7 +18,7 @@ _KIND_FOLDERS = frozenset(
 def pair_labels(pictures: list[Path], labels: list[Path]) -> dict[Path, Path]:
     """Map pictures to label files: by place and name first, then the rest by name alone."""
     pairs: dict[Path, Path] = {}
-    for key in (_place_and_name, _name):
+    for key in (_place_and_name, bare_name):
         taken = set(pairs.values())
         free_pictures = _group([picture for picture in pictures if picture not in pairs], key)
         for shared, files in _group([label for label in labels if label not in taken], key).items():
@@ -23,17 +26,24 @@ def pair_labels(pictures: list[Path], labels: list[Path]) -> dict[Path, Path]:
             if len(candidates) == len(files) == 1:
                 pairs[candidates[0]] = files[0]
             elif candidates:
-                names = ", ".join(map(str, [*files, *candidates]))
-                raise HmdnetError(f"cannot tell which label file belongs to which picture: {names}. Rename them.")
+                names = ", ".join(map(str, [*files[:3], *candidates[:3]]))
+                way_out = "Rename them" if len(files) == 1 else f"Rename them, or {PICK_LABELS}"
+                raise HmdnetError(f"cannot tell which label file belongs to which picture: {names}. {way_out}.")
     return pairs
 
 
-def _name(path: Path) -> str:
-    return path.stem.casefold()
+def report_orphans(labels: list[Path], pairs: dict[Path, Path], findings: Findings) -> None:
+    paired = set(pairs.values())
+    findings.unusable += [f"{file}: has no picture" for file in labels if file not in paired]
+
+
+def bare_name(path: Path) -> str:
+    """Some tools keep the picture's suffix in the label's name, as in a.jpg.txt."""
+    return without_picture_suffix(folded(path.stem))
 
 
 def _place_and_name(path: Path) -> tuple[str, ...]:
-    return (*(part for part in map(str.casefold, path.parent.parts) if part not in _KIND_FOLDERS), _name(path))
+    return (*(part for part in map(folded, path.parts[:-1]) if part not in _KIND_FOLDERS), bare_name(path))
 
 
 def _group(paths: list[Path], key: Callable[[Path], Hashable]) -> dict[Hashable, list[Path]]:

@@ -1,0 +1,123 @@
+"""Taking a dataset in: what `hmdnet check` and the ingest stage both do, once its labels are read."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from hmdnet.data.dataset import SPLITS, Dataset, Sample, SplitName
+from hmdnet.data.decoding import Decoded, decode_dataset
+from hmdnet.data.duplicates import find_links
+from hmdnet.data.looks import Looks
+from hmdnet.data.settings import DataSettings
+from hmdnet.data.split_record import Entry, SplitRecord
+from hmdnet.data.splits import Splitter
+from hmdnet.errors import HmdnetError
+
+SIZE_STEP = 32  # the networks' coarsest stride
+
+
+@dataclass(frozen=True)
+class Intake:
+    dataset: Dataset  # whose samples are those in use, each with its split
+    settings: DataSettings
+    decoded: Decoded  # every whole picture
+    rows: list[int]  # each sample's index in `decoded`
+    leaks: list[tuple[Sample, Sample]]  # a held-out picture, and its near-duplicate in an earlier split
+
+    def obstacle(self) -> str | None:
+        """Why this cannot be trained on, if anything."""
+        dataset, lost = self.dataset, len(self.dataset.findings.unusable)
+        if (share := lost / (lost + len(self.decoded.samples))) > self.settings.max_unusable:
+            return (
+                f"{dataset.source}: cannot be trained on, as {lost} files ({share:.0%}) are unusable, and "
+                f"data.max_unusable allows {self.settings.max_unusable:.0%}. Mend or remove them, or raise that."
+            )
+        for name in SPLITS[:2]:
+            samples = [sample for sample in dataset.samples if sample.split == name]
+            if not any(sample.labels.counted for sample in samples):
+                return (
+                    f"{dataset.source}: cannot be trained on, as its {name} split has {len(samples)} usable pictures "
+                    "and no box. Add labelled pictures that are unlike the others, or mend what was left out."
+                )
+        return None
+
+
+@contextmanager
+def take_in(
+    dataset: Dataset, settings: DataSettings, record: SplitRecord, cache: Path, keep_pixels: bool
+) -> Iterator[Intake]:
+    """Decode the pictures and split them. The record gains the pictures whose side was drawn."""
+    if not dataset.samples:
+        raise HmdnetError(f"{dataset.source}: has no usable picture. " + "".join(dataset.findings.unusable[:1]))
+    input_wh = fit_input(dataset.samples, settings.size)
+    with decode_dataset(dataset, input_wh, cache / "{}x{}".format(*input_wh), keep_pixels) as decoded:
+        samples = decoded.samples
+        looks = Looks.of(map(decoded.thumbnail, range(len(samples))), len(samples))
+        splitter = Splitter(samples, find_links(decoded, looks), _group_keys(dataset, samples, settings.group_by))
+        drawn = {index: looks.sketch(index) for index, sample in enumerate(samples) if sample.split is None}
+        known = _known_sides(dataset, decoded, drawn, record)
+        splitter.draw(known, [f"{settings.split_seed} {digest}" for digest in decoded.hashes])
+        for index, sketch in drawn.items():
+            if side := splitter.sides.get(index):
+                record.add(Entry(side, decoded.hashes[index], f"{sketch:016x}", samples[index].name))
+
+        _explain(dataset, samples, splitter, len(drawn), len(drawn.keys() & known.keys()))
+        placed = {index: replace(samples[index], splits=(splitter.sides[index],)) for index in sorted(splitter.sides)}
+        leaks = [(placed[held_out], placed[other]) for held_out, other in splitter.leaks()]
+        yield Intake(replace(dataset, samples=list(placed.values())), settings, decoded, list(placed), leaks)
+
+
+def fit_input(samples: list[Sample], long_side: int) -> tuple[int, int]:
+    """The smallest input with this long side that the median picture fills."""
+    aspect = float(np.median([sample.size_wh[0] / sample.size_wh[1] for sample in samples]))
+    short_side = SIZE_STEP * max(1, math.ceil(round(long_side / max(aspect, 1 / aspect)) / SIZE_STEP))
+    return (long_side, short_side) if aspect >= 1 else (short_side, long_side)
+
+
+def _known_sides(
+    dataset: Dataset, decoded: Decoded, sketches: dict[int, int], record: SplitRecord
+) -> dict[int, SplitName]:
+    known = {index: sample.split for index, sample in enumerate(decoded.samples) if sample.split}
+    for index, sketch in sketches.items():
+        sample = decoded.samples[index]
+        if (side := record.find(decoded.hashes[index], sketch, sample.name)) and side in sample.splits:
+            known[index] = side
+        elif side:
+            dataset.findings.repairs.append(f"{sample.file}: was in {side}, but the dataset's own split moves it")
+    return known
+
+
+def _group_keys(dataset: Dataset, samples: list[Sample], pattern: str | None) -> list[tuple[str, ...] | None]:
+    if pattern is None:
+        return [None] * len(samples)
+    matches = (re.search(pattern, sample.name) for sample in samples)
+    keys = [(match.groups() or (match[0],)) if match else None for match in matches]
+    groups = Counter(filter(None, keys))
+    if samples and not groups:
+        raise HmdnetError(f"the pattern to group by, {pattern}, is in no picture's name, such as {samples[0].name}")
+    others = f"; {len(keys) - groups.total()} pictures are in none" if groups.total() < len(keys) else ""
+    dataset.findings.notes.append(f"the pattern {pattern} makes {len(groups)} groups{others}")
+    return keys
+
+
+def _explain(dataset: Dataset, samples: list[Sample], splitter: Splitter, drawn: int, recorded: int) -> None:
+    findings = dataset.findings
+    if drawn:
+        carved = all("test" not in sample.splits for sample in samples if sample.split is None)
+        made = "validation pictures were taken from train" if carved else f"{drawn} pictures were dealt to the splits"
+        kept = f"; {recorded} stay where they were" if recorded else ""
+        findings.notes.append(f"no validation split is given, so {made}, with near-duplicates kept together{kept}")
+    if "test" not in splitter.sides.values():
+        findings.notes.append("there is no test split, so only validation figures will be reported, which flatter")
+    findings.left_out += [
+        f"{samples[index].file}: belongs with pictures in both {' and '.join(sides)}"
+        for index, sides in sorted(splitter.bridges.items())
+    ]
