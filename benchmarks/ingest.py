@@ -13,12 +13,14 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import chdir
 from functools import cache
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from hmdnet.pipeline.ingesting import keep_decoded_pictures
 from hmdnet.pipeline.params import edit_params
 from hmdnet.tables import render_table
 
@@ -62,7 +64,9 @@ def generate(folder: Path, size_wh: tuple[int, int], numbers: range) -> None:
 
 def ingest(workspace: Path) -> tuple[float, float, int]:
     """Seconds, peak memory in MB, and the pictures that it decoded."""
-    shutil.rmtree(workspace / "build", ignore_errors=True)
+    with chdir(workspace):
+        keep_decoded_pictures()  # as preflight does, before DVC deletes the store
+    shutil.rmtree(workspace / "build/store", ignore_errors=True)
     started = time.perf_counter()
     stage = subprocess.Popen([sys.executable, "stages/ingest.py"], cwd=workspace, stdout=subprocess.PIPE, text=True)
     output = stage.stdout.read()
@@ -88,7 +92,8 @@ def main() -> None:
     folder, rows, generated = workspace / "data/raw/set", [], 0
     for count in sorted(counts):
         generate(folder, (width, height), range(generated, count))
-        shutil.rmtree(workspace / ".hmdnet", ignore_errors=True)
+        for state in (".hmdnet", "build"):
+            shutil.rmtree(workspace / state, ignore_errors=True)
         (workspace / "data/splits.jsonl").unlink(missing_ok=True)
         os.sync()
         files = sorted(folder.glob("*.jpg"))

@@ -19,10 +19,8 @@ def main() -> None:
     with stage("ingest") as current:
         settings = data_settings(current.params.data)
         record = load_record(settings.split_seed)
-        with (
-            open_dataset(settings, empty_scratch()) as dataset,
-            take_in(dataset, settings, record, picture_cache(settings.size), keep_pixels=True) as intake,
-        ):
+        with open_dataset(settings, empty_scratch()) as dataset:
+            intake = take_in(dataset, settings, record, picture_cache())
             paths.DATA_REPORT.parent.mkdir(parents=True, exist_ok=True)
             paths.DATA_REPORT.write_text(summarise(intake) + "\n", encoding="utf-8")
             paths.CONTACT_SHEET.write_bytes(contact_sheet(intake))
@@ -35,10 +33,10 @@ def main() -> None:
             if obstacle := intake.obstacle():
                 raise HmdnetError(obstacle)
 
-            write_store(intake, paths.STORE)
             validation = [sample for sample in intake.dataset.samples if sample.split == "val"]
             originals, labels = [Path(sample.file) for sample in validation], [sample.labels for sample in validation]
             write_pack(paths.VALIDATION_PACK, dataset.classes, originals, labels)
+        write_store(intake, paths.STORE)
         save_record(record)
 
         store = Store.open(paths.STORE)

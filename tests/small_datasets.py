@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from helpers import write_files
 
+from hmdnet.data.decoding import Cache
 from hmdnet.data.intake import take_in
 from hmdnet.data.settings import DataSettings
 from hmdnet.data.sources import open_dataset
@@ -77,14 +78,8 @@ def write_pictures(folder, pictures, line=LINE):
 @contextmanager
 def taken_in(source, record=None, cache=None, **settings):
     settings = DataSettings(source, **{"size": 128, **settings})
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        open_dataset(settings) as dataset,
-        take_in(
-            dataset, settings, SplitRecord(0) if record is None else record, cache or Path(scratch), True
-        ) as intake,
-    ):
-        yield intake
+    with tempfile.TemporaryDirectory() as scratch, open_dataset(settings) as dataset:
+        yield take_in(dataset, settings, SplitRecord(0) if record is None else record, Cache(cache or Path(scratch)))
 
 
 def split_of(source, record=None, **settings):

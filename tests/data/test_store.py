@@ -22,7 +22,6 @@ def test_input_fits_the_pictures(size, expected):
 
 def test_the_store_holds_what_a_device_would_see(store, dataset):
     split = store.splits["test"]
-    assert isinstance(split.pixels, np.memmap)
     assert store.synthetic
     for name, pixels in zip(split.names, split.pixels, strict=True):
         assert (pixels == letterbox(read_picture(dataset / name, store.input_wh), store.input_wh)[0]).all()
@@ -51,17 +50,29 @@ def test_a_split_without_boxes_stops_ingest(folder):
         assert "its val split has 1 usable pictures and no box" in intake.obstacle()
 
 
-def test_only_new_and_changed_pictures_are_decoded_even_after_a_kill(folder, tmp_path):
+def test_only_new_and_changed_pictures_are_decoded_and_a_damaged_shard_is_not_believed(folder, tmp_path):
     def decoded():
         with taken_in(folder, cache=tmp_path / "cache") as intake:
             return intake.decoded.newly_decoded
 
     assert [decoded(), decoded()] == [3, 0]
-    with next(tmp_path.glob("cache/*/rows")).open("ab") as rows:
-        rows.write(b"half a row")
     write_pictures(folder, {"train/0": scene(5), "train/b": scene(6)})
     assert decoded() == 2
-    assert store_of(folder, tmp_path / "a", cache=tmp_path / "cache").digest == store_of(folder, tmp_path / "b").digest
+    (shard,) = tmp_path.glob("cache/*.pixels")
+    patched = shard.read_bytes()
+    shard.write_bytes(patched[:-1])
+    assert (decoded(), shard.read_bytes()) == (4, patched)
+
+
+def test_new_pictures_leave_the_other_shards_as_they_are(tmp_path):
+    def shards(name):
+        store_of(folder, tmp_path / name, size=64)
+        return {file.name for file in (tmp_path / name).glob("*.pixels")}
+
+    folder = write_pictures(tmp_path / "set", {f"day1-{seed}": scene(seed, (64, 36)) for seed in range(900)})
+    before = shards("before")
+    write_pictures(folder, {f"day2-{seed}": scene(1000 + seed, (64, 36)) for seed in range(20)})
+    assert len(before - shards("after")) == 1 < len(before)
 
 
 def test_the_contact_sheet_draws_each_box_where_it_is(tmp_path):

@@ -160,7 +160,7 @@ def test_a_kill_in_every_stage_changes_nothing(workspace, first_run, tmp_path):
     """Each stage dies once it has begun to write."""
     log = tmp_path / "log"
     signs = {
-        "ingest": ".hmdnet/pictures/*/*/rows",
+        "ingest": "build/decoded/*.hashes",
         "train_base": "build/resume/train_base/*/state.safetensors",
         "plan": "build/plan.json",
         "train_sparse": "build/sparse.safetensors",

@@ -7,6 +7,7 @@ from typing import Any
 
 from hmdnet.cli.dataset_options import settings_for
 from hmdnet.data.contact_sheet import contact_sheet
+from hmdnet.data.decoding import Cache
 from hmdnet.data.intake import take_in
 from hmdnet.data.sources import open_dataset
 from hmdnet.data.summary import as_coco, summarise
@@ -18,11 +19,8 @@ def run(source: Path, coco: Path | None = None, sheet: Path | None = None, **opt
         if output.exists() and output.resolve().is_relative_to(source.resolve()):
             raise HmdnetError(f"{output}: is one of the dataset's files, and those are never changed. Name another.")
     settings, record = settings_for(source, **options)
-    with (
-        tempfile.TemporaryDirectory(prefix="hmdnet-") as scratch,
-        open_dataset(settings) as dataset,
-        take_in(dataset, settings, record, Path(scratch), keep_pixels=False) as intake,
-    ):
+    with tempfile.TemporaryDirectory(prefix="hmdnet-") as scratch, open_dataset(settings) as dataset:
+        intake = take_in(dataset, settings, record, Cache(Path(scratch), keeps_pixels=False))
         print(summarise(intake))
         if sheet is None:
             with tempfile.NamedTemporaryFile(prefix="hmdnet-contact-sheet-", suffix=".jpg", delete=False) as file:

@@ -8,6 +8,7 @@ from typing import Any
 
 from hmdnet.cli.dataset_options import settings_for
 from hmdnet.data.dataset import Dataset
+from hmdnet.data.decoding import Cache
 from hmdnet.data.intake import take_in
 from hmdnet.data.scoring import score_dataset
 from hmdnet.data.sources import open_dataset
@@ -29,8 +30,7 @@ def run(source: Path, model: str, split: str | None, **options: Any) -> None:
         split = split or next((name for name in ("test", "val") if name in known), "all")
         if split != "all":
             if any(split in sample.splits and sample.split is None for sample in dataset.samples):
-                with take_in(dataset, settings, record, Path(scratch), keep_pixels=False) as intake:
-                    dataset = intake.dataset
+                dataset = take_in(dataset, settings, record, Cache(Path(scratch), keeps_pixels=False)).dataset
             dataset = replace(dataset, samples=[sample for sample in dataset.samples if sample.split == split])
             if not dataset.samples:
                 raise HmdnetError(f"{source}: has no {split} pictures")

@@ -5,15 +5,12 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
 from hmdnet.data.dataset import SPLITS, Dataset, Sample, SplitName
-from hmdnet.data.decoding import Decoded, decode_dataset
+from hmdnet.data.decoding import Cache, Decoded, decode_dataset
 from hmdnet.data.duplicates import find_links
 from hmdnet.data.looks import Looks
 from hmdnet.data.settings import DataSettings
@@ -50,29 +47,25 @@ class Intake:
         return None
 
 
-@contextmanager
-def take_in(
-    dataset: Dataset, settings: DataSettings, record: SplitRecord, cache: Path, keep_pixels: bool
-) -> Iterator[Intake]:
+def take_in(dataset: Dataset, settings: DataSettings, record: SplitRecord, cache: Cache) -> Intake:
     """Decode the pictures and split them. The record gains the pictures whose side was drawn."""
     if not dataset.samples:
         raise HmdnetError(f"{dataset.source}: has no usable picture. " + "".join(dataset.findings.unusable[:1]))
-    input_wh = fit_input(dataset.samples, settings.size)
-    with decode_dataset(dataset, input_wh, cache / "{}x{}".format(*input_wh), keep_pixels) as decoded:
-        samples = decoded.samples
-        looks = Looks.of(map(decoded.thumbnail, range(len(samples))), len(samples))
-        splitter = Splitter(samples, find_links(decoded, looks), _group_keys(dataset, samples, settings.group_by))
-        drawn = {index: looks.sketch(index) for index, sample in enumerate(samples) if sample.split is None}
-        known = _known_sides(dataset, decoded, drawn, record)
-        splitter.draw(known, [f"{settings.split_seed} {digest}" for digest in decoded.hashes])
-        for index, sketch in drawn.items():
-            if side := splitter.sides.get(index):
-                record.add(Entry(side, decoded.hashes[index], f"{sketch:016x}", samples[index].name))
+    decoded = decode_dataset(dataset, fit_input(dataset.samples, settings.size), cache)
+    samples = decoded.samples
+    looks = Looks.of(map(decoded.thumbnail, range(len(samples))), len(samples))
+    splitter = Splitter(samples, find_links(decoded, looks), _group_keys(dataset, samples, settings.group_by))
+    drawn = {index: looks.sketch(index) for index, sample in enumerate(samples) if sample.split is None}
+    known = _known_sides(dataset, decoded, drawn, record)
+    splitter.draw(known, [f"{settings.split_seed} {digest}" for digest in decoded.hashes])
+    for index, sketch in drawn.items():
+        if side := splitter.sides.get(index):
+            record.add(Entry(side, decoded.hashes[index], f"{sketch:016x}", samples[index].name))
 
-        _explain(dataset, samples, splitter, len(drawn), len(drawn.keys() & known.keys()))
-        placed = {index: replace(samples[index], splits=(splitter.sides[index],)) for index in sorted(splitter.sides)}
-        leaks = [(placed[held_out], placed[other]) for held_out, other in splitter.leaks()]
-        yield Intake(replace(dataset, samples=list(placed.values())), settings, decoded, list(placed), leaks)
+    _explain(dataset, samples, splitter, len(drawn), len(drawn.keys() & known.keys()))
+    placed = {index: replace(samples[index], splits=(splitter.sides[index],)) for index in sorted(splitter.sides)}
+    leaks = [(placed[held_out], placed[other]) for held_out, other in splitter.leaks()]
+    return Intake(replace(dataset, samples=list(placed.values())), settings, decoded, list(placed), leaks)
 
 
 def fit_input(samples: list[Sample], long_side: int) -> tuple[int, int]:

@@ -11,7 +11,8 @@ from itertools import chain
 import cv2
 import numpy as np
 
-SIDE = 64
+from hmdnet.data.shards import THUMBNAIL_SIDE as SIDE
+
 ORIENTATIONS = 8  # quarter turns, each also mirrored
 
 _CELLS = 8
@@ -21,7 +22,8 @@ _FIXED_SHARE = 0.3  # of the textured cells, matched in place
 _MOVED_SHARE = 0.5  # the same after a crop or a turn has been undone
 _SAME_DETAIL = 0.8
 _CLEAN_TOLERANCE, _ROUGH_TOLERANCE, _EXPOSURE_STEP = 18, 75, 8  # in grey levels
-_ROUGHNESS_GAIN = 12
+_BURNT = 225
+_ROUGHNESS_GAIN = 10
 _MARGIN = 4
 _GRID = np.dstack(np.meshgrid(np.arange(SIDE), np.arange(SIDE))).astype(np.float32)
 _NEARBY = np.ones((3, 3), np.uint8)
@@ -29,7 +31,9 @@ _NEARBY = np.ones((3, 3), np.uint8)
 
 def thumbnail(pixels: np.ndarray) -> np.ndarray:
     """(SIDE, SIDE, 3), whatever the picture's shape."""
-    return cv2.resize(pixels, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+    # Averaging is several times faster by a whole factor.
+    whole = [max(1, round(side / SIDE)) * SIDE for side in pixels.shape[1::-1]]
+    return cv2.resize(cv2.resize(pixels, whole), (SIDE, SIDE), interpolation=cv2.INTER_AREA)
 
 
 def oriented(pictures: np.ndarray, orientation: int, axes: tuple[int, int] = (0, 1)) -> np.ndarray:
@@ -41,7 +45,7 @@ def are_alike(first: np.ndarray, second: np.ndarray) -> bool:
     """True for a copy that was re-encoded, resized, relit, cropped or turned a little, and for a video's next frame."""
     if _is_grey(first) != _is_grey(second):
         first, second = (cv2.cvtColor(_grey(pixels), cv2.COLOR_GRAY2BGR) for pixels in (first, second))
-    given, second = second, _relit(second, like=first)
+    given, second = second, relit(second, like=first)
     detail, other_detail = _detail(first), _detail(second)
     in_place = _matched_share(detail, other_detail)
     if in_place >= _FIXED_SHARE and any(
@@ -56,7 +60,7 @@ def are_alike(first: np.ndarray, second: np.ndarray) -> bool:
     aligned = _undo_affine(first, second, flow)
     if _matched_share(detail, _detail(aligned)) >= _MOVED_SHARE:
         inner = (slice(_MARGIN, -_MARGIN),) * 2
-        worst = _worst_place(first[inner], _relit(aligned[inner], like=first[inner]))
+        worst = _worst_place(first[inner], relit(aligned[inner], like=first[inner]))
         return in_place < _FIXED_SHARE and worst <= _ROUGH_TOLERANCE
     followed = cv2.remap(second, _GRID + flow, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     return _correlation(detail, _detail(followed)) >= _SAME_DETAIL
@@ -66,7 +70,7 @@ def share_a_background(first: np.ndarray, second: np.ndarray) -> bool:
     return _matched_share(_detail(first), _detail(second)) >= _FIXED_SHARE
 
 
-def _relit(pixels: np.ndarray, like: np.ndarray) -> np.ndarray:
+def relit(pixels: np.ndarray, like: np.ndarray) -> np.ndarray:
     """With the other's brightness, contrast and colour cast. One gain for all channels cannot repaint a vehicle."""
     (mean, spread), (own_mean, own_spread) = cv2.meanStdDev(like), cv2.meanStdDev(pixels)
     gain = min(max((spread.sum() + 1) / (own_spread.sum() + 1), 0.5), 2)
@@ -83,8 +87,14 @@ def _on_one_curve(first: np.ndarray, second: np.ndarray) -> Iterator[tuple[np.nd
 
 def _agree_in_place(first: np.ndarray, second: np.ndarray) -> bool:
     """A rough copy differs a little everywhere, and may then differ more at its worst place."""
-    roughness = float(np.median(_cells(np.abs(_detail(first) - _detail(second)))))
-    return _worst_place(first, second) <= min(_CLEAN_TOLERANCE + _ROUGHNESS_GAIN * roughness, _ROUGH_TOLERANCE)
+    difference = cv2.absdiff(_grey(first), _grey(second))
+    roughness = float(np.sort(_cells(difference.astype(np.float32)), axis=None)[_CELLS**2 // 2])
+    tolerance = _CLEAN_TOLERANCE + _ROUGHNESS_GAIN * roughness
+    # Brightness is compared pixel for pixel, which finds the smallest vehicle. JPEG smears colour, so that gets leeway.
+    unburnt = _grey(cv2.dilate(cv2.max(first, second), _NEARBY)) < _BURNT
+    if difference.max(where=unburnt, initial=0) > tolerance:
+        return False
+    return _worst_place(first, second) <= min(tolerance, _ROUGH_TOLERANCE)
 
 
 def _worst_place(first: np.ndarray, second: np.ndarray) -> int:

@@ -6,6 +6,7 @@ from hmdnet.data.dataset import Dataset
 from hmdnet.data.decoding import each_picture, letterboxed
 from hmdnet.data.store import Split
 from hmdnet.errors import HmdnetError
+from hmdnet.progress import progress_bar
 from hmdnet.runtime.accuracy import AP_MIN_SCORE, Accuracy
 from hmdnet.runtime.detector import Detector
 from hmdnet.runtime.letterbox import Placement
@@ -23,9 +24,11 @@ def score_dataset(detector: Detector, dataset: Dataset) -> Accuracy:
     """The dataset's classes must be the detector's."""
     input_wh = detector.backend.input_wh
     truth, found = [], []
-    for sample, pixels in each_picture(dataset, partial(letterboxed, input_wh=input_wh)):
-        truth.append(sample.labels)
-        found.append(detector.select(detector.backend(pixels), Placement(sample.size_wh, input_wh), AP_MIN_SCORE))
+    with progress_bar() as bar:
+        pictures = each_picture(dataset.samples, partial(letterboxed, input_wh=input_wh), dataset.findings)
+        for sample, pixels in bar.track(pictures, len(dataset.samples), description="scoring"):
+            truth.append(sample.labels)
+            found.append(detector.select(detector.backend(pixels), Placement(sample.size_wh, input_wh), AP_MIN_SCORE))
     if not any(labels.counted for labels in truth):
         raise HmdnetError(
             f"{dataset.source}: these pictures have no box of the model's classes ({', '.join(detector.classes)})"

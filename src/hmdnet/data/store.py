@@ -1,6 +1,6 @@
-"""The store: every picture letterboxed once, as raw bytes that later stages map from disk.
+"""The store: every picture letterboxed once, as raw bytes that later stages read from disk.
 
-It is a folder with `index.json` and one file of pixels for each split.
+It is a folder with `index.json` and the shards.
 """
 
 from __future__ import annotations
@@ -12,19 +12,19 @@ from pathlib import Path
 
 import numpy as np
 
-from hmdnet.data.dataset import SPLITS, SplitName
+from hmdnet.data.dataset import SplitName
+from hmdnet.data.shards import Pictures, Place
 from hmdnet.errors import HmdnetError
 from hmdnet.runtime.detections import Labels
 from hmdnet.runtime.letterbox import Placement
 
 FORMAT_VERSION = 1
 STORE_INDEX = "index.json"
-STORE_FILES = (*(f"{name}.pixels" for name in SPLITS), STORE_INDEX)
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    pixels: np.ndarray  # (N, H, W, 3) uint8 BGR
+    pixels: Pictures
     names: list[str]
     placements: list[Placement]
     labels: list[Labels]  # in the source pictures' pixels
@@ -45,7 +45,7 @@ class Store:
     classes: tuple[str, ...]
     input_wh: tuple[int, int]
     synthetic: bool
-    digest: str  # of all pixels, labels and splits
+    digest: str  # of all picture files, labels and splits
     splits: dict[SplitName, Split]  # without "test" where the dataset has none
 
     @classmethod
@@ -56,7 +56,7 @@ class Store:
         width, height = index["input_wh"]
         splits = {
             name: Split(
-                np.memmap(folder / f"{name}.pixels", np.uint8, "r", shape=(len(rows), height, width, 3)),
+                Pictures(folder.resolve(), [Place(*place) for place in index["places"][name]], (width, height)),
                 [row["name"] for row in rows],
                 [Placement(tuple(row["size_wh"]), (width, height)) for row in rows],
                 [Labels.of(**row["labels"]) for row in rows],

@@ -2,36 +2,37 @@
 
 import hashlib
 import json
-from contextlib import ExitStack
 from pathlib import Path
 
-from hmdnet.data.dataset import SPLITS, SplitName
+from hmdnet.data.dataset import SPLITS
 from hmdnet.data.intake import Intake
+from hmdnet.data.shards import LISTING, PIXELS
 from hmdnet.data.store import FORMAT_VERSION, STORE_INDEX
 
 
 def write_store(intake: Intake, folder: Path) -> None:
-    dataset = intake.dataset
-    rows: dict[SplitName, list[dict[str, object]]] = {name: [] for name in SPLITS}
+    """The shards move from the cache into the store."""
+    dataset, decoded = intake.dataset, intake.decoded
     folder.mkdir(parents=True, exist_ok=True)
-    digest = hashlib.sha256()
-    with ExitStack() as stack:
-        files = {name: stack.enter_context((folder / f"{name}.pixels").open("wb")) for name in SPLITS}
-        for sample, row in zip(dataset.samples, intake.rows, strict=True):
-            assert sample.split is not None
-            pixels = intake.decoded.pixels(row)
-            files[sample.split].write(pixels.data)
-            digest.update(pixels.data)
-            rows[sample.split].append(
-                {"name": sample.name, "size_wh": sample.size_wh, "labels": sample.labels.to_json()}
-            )
+    placed = list(zip(dataset.samples, intake.rows, strict=True))
+    splits = {name: [(sample, row) for sample, row in placed if sample.split == name] for name in SPLITS}
+    for shard in {place.shard for place in decoded.places}:
+        for suffix in (LISTING, PIXELS):
+            (decoded.cache.folder / f"{shard}{suffix}").replace(folder / f"{shard}{suffix}")
 
     index = {
         "format_version": FORMAT_VERSION,
         "classes": dataset.classes,
-        "input_wh": intake.decoded.input_wh,
+        "input_wh": decoded.input_wh,
         "synthetic": dataset.synthetic,
-        "splits": rows,
+        "splits": {
+            name: [
+                {"name": one.name, "hash": decoded.hashes[row], "size_wh": one.size_wh, "labels": one.labels.to_json()}
+                for one, row in members
+            ]
+            for name, members in splits.items()
+        },
     }
-    digest.update(json.dumps(index).encode())
-    (folder / STORE_INDEX).write_text(json.dumps({**index, "digest": digest.hexdigest()}))
+    digest = hashlib.sha256(json.dumps(index).encode()).hexdigest()
+    places = {name: [decoded.places[row] for _, row in members] for name, members in splits.items()}
+    (folder / STORE_INDEX).write_text(json.dumps({**index, "digest": digest, "places": places}))

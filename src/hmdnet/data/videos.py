@@ -17,8 +17,9 @@ from scipy.ndimage import median_filter
 from hmdnet.data.dataset import Sample
 from hmdnet.data.decoding import Decoded
 from hmdnet.data.given_split import split_named
-from hmdnet.data.likeness import SIDE, share_a_background
+from hmdnet.data.likeness import relit, share_a_background
 from hmdnet.data.looks import Looks
+from hmdnet.data.shards import THUMBNAIL_SIDE
 
 _FAR = (*range(-24, -4, 2), *range(6, 26, 2))  # steps to the pictures that the next one is held against
 _SHORTEST = 12
@@ -80,14 +81,14 @@ def _same_vehicle(decoded: Decoded, first: int, second: int, elsewhen: int) -> b
         return bool(np.quantile(cv2.absdiff(one, other), 0.9) < _SAME_VEHICLE)
 
     ours, theirs = (_surroundings(decoded.samples[index], decoded.thumbnail(index)) for index in (first, second))
-    usual = _surroundings(decoded.samples[first], decoded.thumbnail(elsewhen))
+    usual = _surroundings(decoded.samples[first], relit(decoded.thumbnail(elsewhen), like=decoded.thumbnail(first)))
     return any(
         alike(one, other) and not alike(one, empty) for one, empty in zip(ours, usual, strict=True) for other in theirs
     )
 
 
 def _surroundings(sample: Sample, pixels: np.ndarray) -> list[np.ndarray]:
-    corners = sample.labels.xyxy[:_MOST_BOXES].reshape(-1, 2, 2) * SIDE / sample.size_wh
+    corners = sample.labels.xyxy[:_MOST_BOXES].reshape(-1, 2, 2) * THUMBNAIL_SIDE / sample.size_wh
     centres, sizes = corners.mean(axis=1), (1.5 * (corners[:, 1] - corners[:, 0])).clip(5).astype(int)
     windows = map(cv2.getRectSubPix, repeat(pixels), sizes.tolist(), centres.tolist())
     return [cv2.resize(window, (6, 6), interpolation=cv2.INTER_AREA) for window in windows]

@@ -1,17 +1,21 @@
 """What a workspace keeps from one ingest to the next: the split's record, and the decoded pictures."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
 
-from hmdnet.data import decoding
+from hmdnet.data.decoding import Cache
 from hmdnet.data.settings import DataSettings
+from hmdnet.data.shards import LISTING, PIXELS
 from hmdnet.data.split_record import SplitRecord
+from hmdnet.data.store import FORMAT_VERSION, STORE_INDEX
 from hmdnet.pipeline import paths
 from hmdnet.pipeline.fingerprints import fingerprint
 from hmdnet.pipeline.git import git
 from hmdnet.pipeline.params import Data
+from hmdnet.runtime import letterbox
 
 
 def data_settings(data: Data) -> DataSettings:
@@ -30,12 +34,20 @@ def save_record(record: SplitRecord) -> None:
         git("add", paths.SPLIT_RECORD, check=False)  # as DVC does with dvc.lock
 
 
-def picture_cache(size: int) -> Path:
-    """Pictures that were decoded to another size, or by other code, are cleared."""
-    folder = paths.state_folder() / "pictures" / f"{size}-{cv2.__version__}-{fingerprint(Path(decoding.__file__))[:12]}"
-    for other in set(folder.parent.glob("*")) - {folder}:
-        shutil.rmtree(other)
-    return folder
+def picture_cache() -> Cache:
+    return Cache(paths.DECODED, f"{FORMAT_VERSION} {cv2.__version__} {fingerprint(Path(letterbox.__file__))}")
+
+
+def keep_decoded_pictures() -> None:
+    """Give the store's shards a second name, as DVC deletes the store before ingest could take them up again."""
+    shards = {file.name for file in paths.STORE.glob("*") if file.suffix in (LISTING, PIXELS)}
+    paths.DECODED.mkdir(parents=True, exist_ok=True)
+    kept = {file.name for file in paths.DECODED.iterdir()}
+    for name in shards - kept:
+        with suppress(OSError):  # on a disk without hard links, ingest only takes longer
+            (paths.DECODED / name).hardlink_to(paths.STORE / name)
+    for name in kept - shards if (paths.STORE / STORE_INDEX).exists() else ():
+        (paths.DECODED / name).unlink()
 
 
 def empty_scratch() -> Path:

@@ -10,6 +10,7 @@ from hmdnet.models.head import ANCHORS_PER_LEVEL, STRIDES
 from hmdnet.models.hmdnet import HmdNet
 from hmdnet.pipeline import paths
 from hmdnet.pipeline.fingerprints import stage_fingerprint
+from hmdnet.pipeline.ingesting import keep_decoded_pictures
 from hmdnet.pipeline.params import Params
 from hmdnet.pipeline.passes import Pass
 from hmdnet.pipeline.raw_data import require_tracked
@@ -41,6 +42,7 @@ def preflight() -> None:
     for device in params.benchmark.devices.keys() - {LOCAL_DEVICE}:
         device_experiment(open_server(), device)
 
+    keep_decoded_pictures()
     shutil.rmtree(paths.CODE, ignore_errors=True)
     paths.CODE.mkdir(parents=True)
     for script in paths.STAGES.glob("*.py"):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Iterable
 
 
-def write_atomically(path: Path, chunks: Iterable[bytes]) -> None:
+def write_atomically(path: Path, chunks: Iterable[bytes | memoryview]) -> None:
     partial = _partial(path)
     try:
         with partial.open("wb") as file:

@@ -11,7 +11,8 @@ from pathlib import Path
 import torch
 from torch import distributed
 
-from hmdnet.data.store import STORE_FILES, STORE_INDEX, Store
+from hmdnet.data.shards import PIXELS
+from hmdnet.data.store import STORE_INDEX, Store
 from hmdnet.errors import HmdnetError, describe
 from hmdnet.training.job import SETTINGS, START, STATE, Job
 from hmdnet.training.team import Team
@@ -34,16 +35,24 @@ def work(folder: Path, store: Path, team: Team) -> None:
             f"{team.size} processes joined, but params.yaml asks for {job.team_size}. "
             "Give `hmdnet join` its training.hosts and training.processes."
         )
-    if not _same_everywhere([store / STORE_INDEX], team):
-        if receives:  # the index comes last, so a store that arrived in part is not taken for whole
-            (store / STORE_INDEX).unlink(missing_ok=True)
-        for name in STORE_FILES:
-            team.share(store / name, receives)
+    _share_store(store, team, receives)
     job.run(folder, Store.open(store), team)
 
 
+def _share_store(store: Path, team: Team, receives: bool) -> None:
+    """Only the shards that some host lacks. A shard's name says what it holds."""
+    team.share(store / STORE_INDEX, receives)
+    places = (place for split in Store.open(store).splits.values() for place in split.pixels.places)
+    shards = {store / f"{place.shard}{PIXELS}" for place in places}
+    for outdated in set(store.glob(f"*{PIXELS}")) - shards if receives else ():
+        outdated.unlink()
+    for shard in sorted(shards):
+        if team.anyone(not shard.exists()):
+            team.share(shard, receives)
+
+
 def _same_everywhere(files: list[Path], team: Team) -> bool:
-    own = torch.tensor(list(hashlib.sha256(b"".join(file.read_bytes() for file in files if file.exists())).digest()))
+    own = torch.tensor(list(hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()))
     leaders = own.clone()
     distributed.broadcast(leaders, 0)
     return not team.anyone(not own.equal(leaders))
