@@ -64,8 +64,9 @@ def decode_dataset(dataset: Dataset, input_wh: tuple[int, int], cache: Cache) ->
     writer = _ShardWriter(Decoded(cache, input_wh), dataset.findings)
     with progress_bar() as bar:
         task = bar.add_task("decoding", total=len(dataset.samples))
-        for samples in _into_shards(dataset.samples):
-            writer.add(samples)
+        # The disk reads the next shard's files while the cores decode this one's.
+        for samples, hashing in run_ahead(_hashes, _into_shards(dataset.samples), most_workers=1):
+            writer.add(samples, hashing.result())
             bar.advance(task, len(samples))
     used = {place.shard for place in writer.decoded.places}
     for file in sorted(cache.folder.iterdir()):  # a listing before its pixels
@@ -87,8 +88,7 @@ class _ShardWriter:
             else:
                 listing.unlink()
 
-    def add(self, samples: list[Sample]) -> None:
-        hashes = {sample.file: _hash(sample) for sample in samples}
+    def add(self, samples: list[Sample], hashes: dict[str, str]) -> None:
         shard = f"{self._kind}-{xxhash.xxh3_128_hexdigest(''.join(hashes.values()).encode())}"
         path = self.decoded.cache.folder / shard
         whole = samples
@@ -129,8 +129,8 @@ def _into_shards(samples: list[Sample]) -> Iterator[list[Sample]]:
             shard = []
 
 
-def _hash(sample: Sample) -> str:
-    return xxhash.xxh3_128_hexdigest(Path(sample.file).read_bytes())
+def _hashes(samples: list[Sample]) -> dict[str, str]:
+    return {sample.file: xxhash.xxh3_128_hexdigest(Path(sample.file).read_bytes()) for sample in samples}
 
 
 def each_picture(
