@@ -3,7 +3,8 @@
 python benchmarks/ingest.py DIR WIDTHxHEIGHT SIZE COUNT...
 
 SIZE is the input's long side. For each COUNT the stage runs from nothing, and again with 100 more pictures. The set has
-no split, so the duplicate search and the draw are part of the time. DVC's own hashing is not.
+no split, so the duplicate search and the draw are part of the time. DVC's own hashing is not. Both sides read
+the files from disk, since whatever the page cache happened to hold would favour one. DIR can be used again.
 """
 
 import os
@@ -62,6 +63,13 @@ def generate(folder: Path, size_wh: tuple[int, int], numbers: range) -> None:
         list(pool.map(write, numbers))
 
 
+def uncache(files: list[Path]) -> None:
+    os.sync()
+    for file in files:
+        with file.open("rb") as opened:
+            os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def ingest(workspace: Path) -> tuple[float, float, int]:
     """Seconds, peak memory in MB, and the pictures that it decoded."""
     with chdir(workspace):
@@ -87,18 +95,23 @@ def plain(files: list[Path], input_wh: tuple[int, int]) -> float:
 def main() -> None:
     workspace, (width, height) = Path(sys.argv[1]), map(int, sys.argv[2].split("x"))
     size, *counts = map(int, sys.argv[3:])
-    subprocess.run(["hmdnet", "init", workspace], check=True, stdout=subprocess.DEVNULL)
+    if not workspace.exists():
+        subprocess.run(["hmdnet", "init", workspace], check=True, stdout=subprocess.DEVNULL)
     edit_params(workspace / "params.yaml", {"data.source": "data/raw/set", "data.size": size})
-    folder, rows, generated = workspace / "data/raw/set", [], 0
+    folder, rows = workspace / "data/raw/set", []
     for count in sorted(counts):
-        generate(folder, (width, height), range(generated, count))
+        for surplus in [file for file in folder.glob("*") if int(file.stem[-6:]) >= count]:
+            surplus.unlink()
+        generate(folder, (width, height), range(len(list(folder.glob("*.xml"))), count))
         for state in (".hmdnet", "build"):
             shutil.rmtree(workspace / state, ignore_errors=True)
         (workspace / "data/splits.jsonl").unlink(missing_ok=True)
-        os.sync()
         files = sorted(folder.glob("*.jpg"))
-        reference, (seconds, megabytes, _) = plain(files, (size, size * height // width)), ingest(workspace)
-        generate(folder, (width, height), range(count, generated := count + ADDED))
+        uncache(files)
+        reference = plain(files, (size, size * height // width))
+        uncache(files)
+        seconds, megabytes, _ = ingest(workspace)
+        generate(folder, (width, height), range(count, count + ADDED))
         again, _, decoded = ingest(workspace)
         times = f"{seconds:.1f}", f"{1000 * seconds / count:.2f}", f"{megabytes:.0f}", f"{reference / seconds:.2f}x"
         rows.append((count, f"{files[0].stat().st_size / 1e6:.3f}", *times, f"{again:.1f}", decoded))
