@@ -107,6 +107,8 @@ def test_check_shows_class_names_as_they_are(tmp_path):
     assert re.search(
         r"\[red\]:truck:\[/b\] +1", run("hmdnet", "check", tmp_path, "--sheet", tmp_path / ".sheet").stdout
     )
+    write_files(tmp_path, {"classes.txt": "é"})
+    assert "\\xe9" in run("hmdnet", "check", tmp_path, "--sheet", tmp_path / ".other", PYTHONIOENCODING="ascii").stdout
     assert "never changed" in run("hmdnet", "check", tmp_path, "--coco", tmp_path / "a.txt", status=1).stderr
 
 

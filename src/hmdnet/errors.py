@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import sys
 from contextlib import contextmanager
 from typing import Iterator
@@ -35,6 +36,8 @@ def print_error(error: Exception) -> None:
 @contextmanager
 def exit_on_error(transient_status: int = 1) -> Iterator[None]:
     """End the process with the message alone, where a traceback would not help."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a class's name may be beyond the terminal's encoding
     try:
         yield
     except (HmdnetError, OSError) as error:

@@ -66,13 +66,14 @@ def test_a_fixed_cameras_vehicles_are_no_duplicates_but_a_copy_of_one_is(tmp_pat
     assert len(set(found.values())) == 80
 
 
-def test_a_vehicle_that_crosses_a_fixed_cameras_video_stays_together(tmp_path):
+@pytest.mark.parametrize("is_labelled", [True, False])
+def test_a_vehicle_that_crosses_a_fixed_cameras_video_stays_together(tmp_path, is_labelled):
     for vehicle in range(12):
         for step in range(6):
-            pixels, left = scene(0), 60 + 6 * step
+            pixels, left = scene(0), 60 + (12 if is_labelled else 4) * step
             pixels[40:100, left : left + 90] = scene(vehicle + 1, (90, 60))
             line = f"0 {(left + 45) / 256} {70 / 144} {50 / 256} {36 / 144}"
-            write_pictures(tmp_path, {f"frame{6 * vehicle + step}": pixels}, line)
+            write_pictures(tmp_path, {f"frame{6 * vehicle + step}": pixels}, line if is_labelled else "")
     found = groups(tmp_path, {})
     assert sorted(Counter(found.values()).values()) == [6] * 12
 

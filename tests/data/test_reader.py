@@ -321,3 +321,46 @@ def test_a_voc_file_of_another_name_is_paired_by_its_filename(tmp_path):
     renamed = voc_xml(BOX).replace("<size>", "<filename>D:\\b.jpg</filename><size>")
     files = {"a.jpg": (128, 96), "a.xml": renamed, "b.jpg": (128, 96), "other.xml": renamed}
     assert boxes(read_dataset(write_files(tmp_path, files))) == {"a.jpg": [BOX], "b.jpg": [BOX]}
+
+
+@pytest.mark.parametrize(
+    ("name", "labels"),
+    [
+        ("c.json", coco_json((), {"bbox": [20, 8, 24, 32], "attributes": {"rotation": 90.0}})),
+        (
+            "a.xml",
+            voc_xml(
+                ("marker", 20, 8, 44, 40),
+                extra="<attributes><attribute><name>rotation</name><value>270</value></attribute></attributes>",
+            ),
+        ),
+    ],
+)
+def test_a_turned_rectangle_gives_the_upright_box_around_it(tmp_path, name, labels):
+    dataset = read_dataset(write_files(tmp_path, {"a.jpg": (128, 96), name: labels}))
+    assert (boxes(dataset), "is turned by" in findings(dataset)[0]) == ({"a.jpg": [BOX]}, True)
+
+
+def test_labels_in_the_other_format_or_in_an_odd_place_are_told(tmp_path):
+    pictures = dict.fromkeys(("one/a.jpg", "one/b.jpg", "one/c.jpg"), (128, 96))
+    labels = {"one/a.txt": LINE, "one/b.xml": voc_xml(BOX), "two/c.txt": LINE, "classes.txt": "marker"}
+    dataset = read_dataset(write_files(tmp_path, pictures | labels), "yolo")
+    assert list(boxes(dataset)) == ["one/a.jpg", "one/c.jpg"]
+    left_out, repair = findings(dataset)
+    assert ("b.xml, are not YOLO" in left_out, "two/c.txt: lies apart" in repair) == (True, True)
+
+
+def test_a_darknet_folder_keeps_its_own_names_among_other_files(tmp_path):
+    others = {
+        "coco.names": "person",
+        "obj.names": "marker",
+        "obj.data": "names=data/obj.names",
+        "requirements.txt": "a",
+    }
+    dataset = read_dataset(write_files(tmp_path, {"a.jpg": (128, 96), "a.txt": LINE, **others}))
+    assert (boxes(dataset), findings(dataset)) == ({"a.jpg": [BOX]}, [])
+
+
+def test_two_orders_of_the_classes_are_refused(tmp_path):
+    with pytest.raises(HmdnetError, match="give marker different numbers"):
+        read_dataset(yolo(tmp_path, LINE, **{"labels/classes.txt": "truck\nmarker"}))

@@ -155,3 +155,17 @@ def test_one_unbroken_video_is_cut_by_time(tmp_path):
 def test_a_record_that_cannot_be_read_is_never_drawn_over(tmp_path, text, message):
     with pytest.raises(HmdnetError, match=message):
         SplitRecord(0, [write_files(tmp_path, {"record": text}) / "record"])
+
+
+def test_a_later_batch_with_its_own_split_moves_no_old_picture_and_a_dataset_that_does_is_told(tmp_path):
+    record = SplitRecord(0)
+    before = split_of(write_pictures(tmp_path, scenes(range(20))), record)
+    write_pictures(tmp_path, {"new/train/a": scene(30), "new/valid/b": scene(31)})
+    assert split_of(tmp_path, record) == before | {"new/train/a": "train", "new/valid/b": "val"}
+
+    for file in tmp_path.glob("new/valid/*"):
+        file.rename(tmp_path / "new/train" / file.name)
+    write_pictures(tmp_path, {"new/valid/c": scene(32)})
+    for told in (True, False):
+        with taken_in(tmp_path, record) as intake:
+            assert ("b.jpg: was in val, but the dataset's own split moves it" in summarise(intake)) == told

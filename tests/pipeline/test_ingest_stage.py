@@ -32,7 +32,7 @@ def test_merged_sources_grow_without_moving_a_picture_and_check_gives_the_same_r
     assert f"A  {paths.SPLIT_RECORD}" in run("git", "status", "--porcelain").stdout
 
     write_pictures(north, {str(seed): scene(seed) for seed in range(20, 27)})
-    (paths.state_folder() / paths.SPLIT_RECORD.name).unlink()  # as in another clone
+    (paths.state_folder() / "splits-0.jsonl").unlink()  # as in another clone
     checked = run("hmdnet", "check", "data/raw", "--sheet", tmp_path / "sheet.jpg").stdout
     assert "Decoded 7 new pictures" in repro(workspace, "ingest")[1]
     assert before.items() <= sides().items()

@@ -26,10 +26,10 @@ def run(source: Path, model: str, split: str | None, **options: Any) -> None:
     settings, record = settings_for(source, **options)
     with open_dataset(settings) as whole, tempfile.TemporaryDirectory(prefix="hmdnet-") as scratch:
         dataset = whole
-        known = {sample.split for sample in dataset.samples} | ({"test"} if record else set())
+        known = {name for sample in dataset.samples if sample.split or record for name in sample.splits}
         split = split or next((name for name in ("test", "val") if name in known), "all")
         if split != "all":
-            if any(split in sample.splits and sample.split is None for sample in dataset.samples):
+            if record or any(split in sample.splits and sample.split is None for sample in dataset.samples):
                 dataset = take_in(dataset, settings, record, Cache(Path(scratch), keeps_pixels=False)).dataset
             dataset = replace(dataset, samples=[sample for sample in dataset.samples if sample.split == split])
             if not dataset.samples:

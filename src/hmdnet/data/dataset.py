@@ -34,6 +34,7 @@ class Sample:
     size_wh: tuple[int, int]  # upright
     labels: Labels
     splits: tuple[SplitName, ...] = SPLITS  # those that it may go to
+    is_stated: bool = False  # the dataset itself names its split, which then overrides an earlier one
 
     @property
     def split(self) -> SplitName | None:

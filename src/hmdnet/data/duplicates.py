@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
+from itertools import pairwise
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -80,4 +81,6 @@ def _sharing(keys: Iterable[Hashable]) -> Iterator[Link]:
     for index, key in enumerate(keys):
         alike[key].append(index)
     for members in alike.values():
-        yield from ((members[0], other) for other in members[1:])
+        # Twice over, so that leaving one picture out does not part the others.
+        yield from pairwise(members)
+        yield from ((members[0], other) for other in members[2:])

@@ -27,8 +27,8 @@ _SPELLINGS: dict[str, SplitName] = {
 
 @cache
 def split_named(word: str) -> SplitName | None:
-    """COCO adds a year, as in val2017."""
-    return _SPELLINGS.get(re.sub(r"20\d\d$", "", word.lower()))
+    """As in val, val2017 or val_set."""
+    return _SPELLINGS.get(re.sub(r"(20\d\d|[-_ ]?(set|data|images))$", "", word.lower()))
 
 
 def is_split_list(file: Path) -> bool:
@@ -37,8 +37,8 @@ def is_split_list(file: Path) -> bool:
 
 def allowed_splits(
     root: Path, files: list[Path], pictures: list[Path], named: Named, findings: Findings
-) -> dict[Path, tuple[SplitName, ...]]:
-    """Where each picture may go. One that the dataset's own lists pass over is missing here."""
+) -> dict[Path, tuple[tuple[SplitName, ...], bool]]:
+    """Where each picture may go, and whether the dataset says so. One that its lists pass over is missing."""
     by_folder = _from_folders(root, pictures)
     listed = named or _from_lists(files, pictures, findings)
     if named:
@@ -54,9 +54,9 @@ def allowed_splits(
         train: tuple[SplitName, ...] = ("train",) if "val" in given else ("train", "val")
     else:
         train = SPLITS
-    allowed = {picture: train if name == "train" else (name,) for picture, name in split.items()}
+    allowed = {picture: (train if name == "train" else (name,), True) for picture, name in split.items()}
     if "train" not in given or not listed:
-        allowed = dict.fromkeys(pictures, train) | allowed
+        allowed = dict.fromkeys(pictures, (train, False)) | allowed
     return allowed
 
 

@@ -48,21 +48,22 @@ class Intake:
 
 
 def take_in(dataset: Dataset, settings: DataSettings, record: SplitRecord, cache: Cache) -> Intake:
-    """Decode the pictures and split them. The record gains the pictures whose side was drawn."""
+    """Decode the pictures and split them. The record gains the new ones."""
     if not dataset.samples:
         raise HmdnetError(f"{dataset.source}: has no usable picture. " + "".join(dataset.findings.unusable[:1]))
     decoded = decode_dataset(dataset, fit_input(dataset.samples, settings.size), cache)
     samples = decoded.samples
     looks = Looks.of(map(decoded.thumbnail, range(len(samples))), len(samples))
     splitter = Splitter(samples, find_links(decoded, looks), _group_keys(dataset, samples, settings.group_by))
-    drawn = {index: looks.sketch(index) for index, sample in enumerate(samples) if sample.split is None}
-    known = _known_sides(dataset, decoded, drawn, record)
+    sketches = list(map(looks.sketch, range(len(samples))))
+    known = _known_sides(dataset, decoded, sketches, record)
     splitter.draw(known, [f"{settings.split_seed} {digest}" for digest in decoded.hashes])
-    for index, sketch in drawn.items():
-        if side := splitter.sides.get(index):
-            record.add(Entry(side, decoded.hashes[index], f"{sketch:016x}", samples[index].name))
+    drawn = {index for index, sample in enumerate(samples) if sample.split is None}
+    if drawn or not dataset.synthetic:
+        for index, side in sorted(splitter.sides.items()):
+            record.add(Entry(side, decoded.hashes[index], f"{sketches[index]:016x}", samples[index].name))
 
-    _explain(dataset, samples, splitter, len(drawn), len(drawn.keys() & known.keys()))
+    _explain(dataset, samples, splitter, len(drawn), len(drawn & known.keys()))
     placed = {index: replace(samples[index], splits=(splitter.sides[index],)) for index in sorted(splitter.sides)}
     leaks = [(placed[held_out], placed[other]) for held_out, other in splitter.leaks()]
     return Intake(replace(dataset, samples=list(placed.values())), settings, decoded, list(placed), leaks)
@@ -75,16 +76,20 @@ def fit_input(samples: list[Sample], long_side: int) -> tuple[int, int]:
     return (long_side, short_side) if aspect >= 1 else (short_side, long_side)
 
 
-def _known_sides(
-    dataset: Dataset, decoded: Decoded, sketches: dict[int, int], record: SplitRecord
-) -> dict[int, SplitName]:
-    known = {index: sample.split for index, sample in enumerate(decoded.samples) if sample.split}
-    for index, sketch in sketches.items():
-        sample = decoded.samples[index]
-        if (side := record.find(decoded.hashes[index], sketch, sample.name)) and side in sample.splits:
+def _known_sides(dataset: Dataset, decoded: Decoded, sketches: list[int], record: SplitRecord) -> dict[int, SplitName]:
+    known, seen = {}, set()
+    for index, (sample, digest) in enumerate(zip(decoded.samples, decoded.hashes, strict=True)):
+        earlier = record.find(digest, sketches[index], sample.name)
+        if earlier and sample.is_stated and earlier not in sample.splits:
+            if digest not in seen:  # or it is a second copy, and so a leak
+                dataset.findings.repairs.append(
+                    f"{sample.file}: was in {earlier}, but the dataset's own split moves it"
+                )
+                record.forget(digest)
+            earlier = None
+        if side := earlier or sample.split:
             known[index] = side
-        elif side:
-            dataset.findings.repairs.append(f"{sample.file}: was in {side}, but the dataset's own split moves it")
+        seen.add(digest)
     return known
 
 
@@ -108,8 +113,10 @@ def _explain(dataset: Dataset, samples: list[Sample], splitter: Splitter, drawn:
         made = "validation pictures were taken from train" if carved else f"{drawn} pictures were dealt to the splits"
         kept = f"; {recorded} stay where they were" if recorded else ""
         findings.notes.append(f"no validation split is given, so {made}, with near-duplicates kept together{kept}")
-    if "test" not in splitter.sides.values():
-        findings.notes.append("there is no test split, so only validation figures will be reported, which flatter")
+    if not any(side == "test" and samples[index].labels.counted for index, side in splitter.sides.items()):
+        findings.notes.append(
+            "there is no test split with boxes, so only validation figures will be reported, which flatter"
+        )
     findings.left_out += [
         f"{samples[index].file}: belongs with pictures in both {' and '.join(sides)}"
         for index, sides in sorted(splitter.bridges.items())

@@ -70,6 +70,13 @@ def share_a_background(first: np.ndarray, second: np.ndarray) -> bool:
     return _matched_share(_detail(first), _detail(second)) >= _FIXED_SHARE
 
 
+def unexplained(pixels: np.ndarray, other: np.ndarray) -> int:
+    """How many pixels have nothing like them within a few places in the other picture."""
+    other, around = relit(other, like=pixels), np.ones((5, 5), np.uint8)
+    outside = cv2.max(cv2.subtract(pixels, cv2.dilate(other, around)), cv2.subtract(cv2.erode(other, around), pixels))
+    return int(np.count_nonzero(outside > _CLEAN_TOLERANCE))
+
+
 def relit(pixels: np.ndarray, like: np.ndarray) -> np.ndarray:
     """With the other's brightness, contrast and colour cast. One gain for all channels cannot repaint a vehicle."""
     (mean, spread), (own_mean, own_spread) = cv2.meanStdDev(like), cv2.meanStdDev(pixels)

@@ -32,6 +32,8 @@ def read_dataset(
     findings = findings or Findings()
     files = list_files(root)
     pictures = [file for file in files if is_picture(file) and file.parent.name not in _MASK_FOLDERS]
+    if not pictures and any(file.suffix.lower() == ".zip" for file in files):
+        raise HmdnetError(f"{root}: holds no pictures, but zips. Give one of those, or list them in `data.merge`.")
     if not pictures:
         raise HmdnetError(
             f"{root}: holds no pictures. Give the top folder, which has both the pictures and the labels."
@@ -48,9 +50,12 @@ def read_dataset(
 
     read: list[tuple[Path, Header, list[Box]]] = []
     faults = []
+    other_format = {(file.parent, bare_name(file)): file for file in files if file.suffix.lower() in _SUFFIXES.values()}
     for picture in pictures:
         if labelling.lists_every_picture and picture not in labelling.pictures:
             findings.left_out.append(f"{picture}: no label file lists it")
+        elif picture not in labelling.pictures and (other := other_format.get((picture.parent, bare_name(picture)))):
+            findings.left_out.append(f"{picture}: its labels, {other.name}, are not {label_format.upper()}")
         elif picture not in allowed:
             findings.left_out.append(f"{picture}: in none of the dataset's splits")
         elif header := _header(picture, findings):
@@ -71,7 +76,7 @@ def read_dataset(
             str(picture),
             header.upright_wh,
             Labels.of([box.xyxy for box in boxes], [ids[box.label] for box in boxes], [box.ignored for box in boxes]),
-            allowed[picture],
+            *allowed[picture],
         )
         for picture, header, boxes in read
     ]
@@ -88,7 +93,7 @@ def _in_sight(files: list[Path], root: Path, labels: tuple[Path, ...]) -> list[P
         if not (own := [file for file in files if file.is_relative_to(root / path)]):
             raise HmdnetError(f"{root}: has no labels at {path}. Give their path inside the dataset.")
         chosen += own
-    shared = {"data.yaml", "classes.txt", SYNTHETIC_MARK} - {file.name for file in chosen}
+    shared = {"data.yaml", "classes.txt", "obj.data", "obj.names", SYNTHETIC_MARK} - {file.name for file in chosen}
     return sorted({*chosen, *(file for file in files if file.name in shared or "ImageSets" in file.parts)})
 
 

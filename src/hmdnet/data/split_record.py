@@ -1,7 +1,7 @@
 """Where each picture has been put, so that it stays there.
 
 A retrained model is held against one that learnt from the earlier split, and may start from its weights.
-The file is JSON lines, only ever added to: a header, and then each picture's split, hash, sketch and name.
+The file is JSON lines: a header, and then each picture's split, hash, sketch and name.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ class Entry(NamedTuple):
 class SplitRecord:
     def __init__(self, seed: int, files: Iterable[Path] = ()) -> None:
         """Of several files the first has the say. Those of another seed are passed over."""
-        self._seed = seed
+        self.seed = seed
         self._by_hash: dict[str, Entry] = {}
         self._by_name: dict[str, Entry] = {}
         for file in filter(Path.exists, files):
@@ -48,11 +48,14 @@ class SplitRecord:
         if self._by_hash.setdefault(entry.hash, entry) is entry:
             self._by_name[entry.name] = entry
 
+    def forget(self, digest: str) -> None:
+        self._by_hash.pop(digest, None)
+
     def __bool__(self) -> bool:
         return bool(self._by_hash)
 
     def save(self, file: Path) -> None:
-        lines = [{"format_version": FORMAT_VERSION, "seed": self._seed}, *self._by_hash.values()]
+        lines = [{"format_version": FORMAT_VERSION, "seed": self.seed}, *self._by_hash.values()]
         file.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(file, (f"{json.dumps(line)}\n".encode() for line in lines))
 
@@ -63,7 +66,7 @@ class SplitRecord:
                 fields = json.loads(line)
                 if number == 1 and fields["format_version"] > FORMAT_VERSION:
                     raise HmdnetError(f"{file}: written by a newer hmdnet. Upgrade to use it.")
-                if number == 1 and fields["seed"] != self._seed:
+                if number == 1 and fields["seed"] != self.seed:
                     return []
                 if number > 1:
                     entry = Entry(*fields)

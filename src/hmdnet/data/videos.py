@@ -17,7 +17,7 @@ from scipy.ndimage import median_filter
 from hmdnet.data.dataset import Sample
 from hmdnet.data.decoding import Decoded
 from hmdnet.data.given_split import split_named
-from hmdnet.data.likeness import relit, share_a_background
+from hmdnet.data.likeness import relit, share_a_background, unexplained
 from hmdnet.data.looks import Looks
 from hmdnet.data.shards import THUMBNAIL_SIDE
 
@@ -27,6 +27,8 @@ _STRETCH = 25  # pictures that are judged together
 _VIDEO_RANK = 0.8  # the share of those that the next picture typically beats; 0.5 by chance
 # The least correlation for frames so many pictures apart. The longer steps reach over a truck that blocked the view.
 _LEAST_CORRELATION = {1: 0.4, 2: 0.7, 3: 0.8, 4: 0.85, 6: 0.9, 8: 0.9}
+_SMALLEST_VEHICLE = 12  # values of a thumbnail, three to a pixel
+_STILL_NEW = 0.15
 _MOST_BOXES = 4
 _SAME_VEHICLE = 20  # grey levels
 
@@ -39,10 +41,8 @@ def adjacent_frames(decoded: Decoded, looks: Looks) -> Iterator[tuple[int, int]]
             close = in_video[: len(earlier)] & (looks.correlation(earlier, later) >= least)
             for place in np.flatnonzero(close).tolist():
                 first, second = int(earlier[place]), int(later[place])
-                elsewhen = int(series[(place + len(series) // 2) % len(series)])
-                # On a fixed camera's video, only the vehicle says whether it is still the same scene.
-                is_fixed = share_a_background(decoded.thumbnail(first), decoded.thumbnail(second))
-                if not is_fixed or _same_vehicle(decoded, first, second, elsewhen):
+                elsewhen = series[(place + np.arange(1, 4) * len(series) // 4) % len(series)].tolist()
+                if _one_scene(decoded, first, second, elsewhen):
                     yield first, second
 
 
@@ -72,6 +72,19 @@ def _rank_of_next(series: np.ndarray, looks: Looks) -> np.ndarray:
         beaten[own] += to_next[own] > looks.correlation(series[own], series[own + step])
         compared[own] += 1
     return beaten / np.maximum(compared, 1)
+
+
+def _one_scene(decoded: Decoded, first: int, second: int, elsewhen: list[int]) -> bool:
+    """On a fixed camera's video, the second frame must explain what sets the first apart from other times."""
+    pixels, following = decoded.thumbnail(first), decoded.thumbnail(second)
+    if not share_a_background(pixels, following):
+        return True
+    if bool(decoded.samples[first].labels) != bool(decoded.samples[second].labels):
+        return False  # or the empty road between them would join all vehicles into one group
+    special = min(unexplained(pixels, decoded.thumbnail(other)) for other in elsewhen)
+    if special >= _SMALLEST_VEHICLE and unexplained(pixels, following) <= _STILL_NEW * special:
+        return True
+    return _same_vehicle(decoded, first, second, elsewhen[1])
 
 
 def _same_vehicle(decoded: Decoded, first: int, second: int, elsewhen: int) -> bool:

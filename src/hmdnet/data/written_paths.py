@@ -12,8 +12,8 @@ from hmdnet.runtime.pictures import PICTURE_SUFFIXES
 
 
 def folded(text: str) -> str:
-    """As Windows and macOS compare names."""
-    return unicodedata.normalize("NFC", text).casefold()
+    """As Windows and macOS compare names, and as a person sees a no-break space."""
+    return unicodedata.normalize("NFC", text).casefold().replace("\xa0", " ")
 
 
 def parts_of(written: str) -> list[str]:
@@ -40,7 +40,7 @@ class PictureIndex:
 
     def find(self, written: str, place: str, near: Path) -> Path | None:
         """The picture with the longest ending in common. Of several, the one that has most in common with `near`."""
-        matches = self._matches(written) or self._matches(unquote(written))
+        matches = self._matches(written) or self._matches(unquote(written).replace("?d=", "/"))
         if len(matches) > 1:
             closeness = [_closeness(picture, written, near) for picture in matches]
             best = max(closeness)

@@ -23,13 +23,13 @@ def data_settings(data: Data) -> DataSettings:
 
 
 def load_record(seed: int, root: Path = Path()) -> SplitRecord:
-    return SplitRecord(seed, [root / paths.SPLIT_RECORD, _machines_record()])
+    return SplitRecord(seed, [root / paths.SPLIT_RECORD, _machines_record(seed)])
 
 
 def save_record(record: SplitRecord) -> None:
     """It is no DVC output: one that persists turns off the run cache, and any other is deleted before the stage."""
     if record:
-        record.save(_machines_record())
+        record.save(_machines_record(record.seed))
         record.save(paths.SPLIT_RECORD)
         git("add", paths.SPLIT_RECORD, check=False)  # as DVC does with dvc.lock
 
@@ -58,6 +58,6 @@ def empty_scratch() -> Path:
     return folder
 
 
-def _machines_record() -> Path:
+def _machines_record(seed: int) -> Path:
     """A copy that the workspace shares with the flows, whose own file is back at the last commit on every run."""
-    return paths.state_folder() / paths.SPLIT_RECORD.name
+    return paths.state_folder() / f"splits-{seed}.jsonl"

@@ -9,7 +9,7 @@ from typing import Any
 
 from hmdnet.data.dataset import Box, Findings
 from hmdnet.data.formats.labelling import PICK_LABELS, Labelling, is_set, parse_number, require_small
-from hmdnet.data.formats.pixel_boxes import onto_picture
+from hmdnet.data.formats.pixel_boxes import enclosing, onto_picture
 from hmdnet.data.given_split import split_named
 from hmdnet.data.written_paths import PictureIndex
 from hmdnet.errors import HmdnetError
@@ -36,6 +36,8 @@ def is_coco(file: Path) -> bool:
     """By its words alone, so that a damaged file is reported and not passed over."""
     if file.suffix.lower() != ".json":
         return False
+    if file.name.lower().endswith(".coco.json"):
+        return True
     with file.open("rb") as opened:
         start = opened.read(MAX_FILE_MB << 20).replace(b"\0", b"")
     return b'"images"' in start and (b'"bbox"' in start or b'"categories"' in start)
@@ -44,7 +46,8 @@ def is_coco(file: Path) -> bool:
 def open_labels(files: list[Path], pictures: list[Path], findings: Findings) -> Labelling:
     index, classes, splits = PictureIndex(pictures), [], defaultdict(list)
     images: dict[Path, _Image] = {}
-    for file in filter(is_coco, files):
+    files = list(filter(is_coco, files))
+    for file in files:
         names, listed = _read(file, findings)
         classes += names
         split = next(filter(split_named, re.split(r"[-_. ]", file.stem)), None)
@@ -59,7 +62,7 @@ def open_labels(files: list[Path], pictures: list[Path], findings: Findings) -> 
                     f"{first.place} and {image.place} give {picture} different boxes. Remove one, or {PICK_LABELS}."
                 )
             repeats += first is not image
-            if split:
+            if split and len(files) > 1:  # alone, a file named road_test.json is no test split
                 splits[split].append(picture)
         if repeats:
             findings.notes.append(f"{file}: repeats {repeats} pictures with the same boxes; each is taken once")
@@ -95,8 +98,10 @@ def _read(file: Path, findings: Findings) -> tuple[list[str], list[_Image]]:
         if "outlined" in entry:
             findings.repairs.append(f"{place}: has no bbox; took its outline's")
         left, top, width, height = (parse_number(str(value), place) for value in bbox)
-        ignored = is_set(entry.get("iscrowd")) or is_set(entry.get("ignore"))
-        read[image].boxes.append(Box(names[category], (left, top, left + width, top + height), place, ignored))
+        attributes = entry["attributes"] if isinstance(entry.get("attributes"), dict) else {}
+        ignored = any(map(is_set, (entry.get("iscrowd"), entry.get("ignore"), attributes.get("difficult"))))
+        box = Box(names[category], (left, top, left + width, top + height), place, ignored)
+        read[image].boxes.append(enclosing(box, attributes.get("rotation"), findings.repairs))
         used.add(category)
 
     # Roboflow lists the project itself as a category, above the real ones.

@@ -15,16 +15,18 @@ _KIND_FOLDERS = frozenset(
 )
 
 
-def pair_labels(pictures: list[Path], labels: list[Path]) -> dict[Path, Path]:
+def pair_labels(pictures: list[Path], labels: list[Path], findings: Findings) -> dict[Path, Path]:
     """Map pictures to label files: by place and name first, then the rest by name alone."""
     pairs: dict[Path, Path] = {}
     for key in (_place_and_name, bare_name):
-        taken = set(pairs.values())
+        taken, orderly = set(pairs.values()), {picture.parent for picture in pairs}
         free_pictures = _group([picture for picture in pictures if picture not in pairs], key)
         for shared, files in _group([label for label in labels if label not in taken], key).items():
             candidates = free_pictures.get(shared, [])
             if len(candidates) == len(files) == 1:
                 pairs[candidates[0]] = files[0]
+                if candidates[0].parent in orderly:
+                    findings.repairs.append(f"{files[0]}: lies apart from its like; taken for {candidates[0]} by name")
             elif candidates:
                 names = ", ".join(map(str, [*files[:3], *candidates[:3]]))
                 way_out = "Rename them" if len(files) == 1 else f"Rename them, or {PICK_LABELS}"

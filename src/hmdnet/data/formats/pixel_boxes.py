@@ -3,6 +3,7 @@
 import math
 
 from hmdnet.data.dataset import Box
+from hmdnet.data.formats.labelling import parse_number
 from hmdnet.errors import HmdnetError
 from hmdnet.runtime.pictures import Header
 
@@ -54,3 +55,15 @@ def _turn_upright(box: Box, header: Header) -> Box:
     if header.orientation in (7, 8):
         top, bottom = height - bottom, height - top
     return box._replace(xyxy=(left, top, right, bottom))
+
+
+def enclosing(box: Box, degrees: object, repairs: list[str]) -> Box:
+    """CVAT gives a turned rectangle as it was before the turn, with the angle beside it."""
+    angle = math.radians(parse_number(str(degrees or 0), box.place))
+    if not angle:
+        return box
+    repairs.append(f"{box.place}: the box is turned by {degrees} degrees; took the upright one around it")
+    left, top, right, bottom = box.xyxy
+    cos, sin, x, y = abs(math.cos(angle)), abs(math.sin(angle)), (left + right) / 2, (top + bottom) / 2
+    across, down = (right - x) * cos + (bottom - y) * sin, (right - x) * sin + (bottom - y) * cos
+    return box._replace(xyxy=(x - across, y - down, x + across, y + down))

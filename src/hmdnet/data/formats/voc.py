@@ -8,7 +8,7 @@ from lxml import etree
 from hmdnet.data.dataset import Box, Findings
 from hmdnet.data.formats.labelling import Labelling, is_set, parse_number, require_small
 from hmdnet.data.formats.pairing import pair_labels, report_orphans
-from hmdnet.data.formats.pixel_boxes import onto_picture
+from hmdnet.data.formats.pixel_boxes import enclosing, onto_picture
 from hmdnet.data.written_paths import PictureIndex
 from hmdnet.errors import HmdnetError
 from hmdnet.runtime.draft_labels import MODEL_LABELLED
@@ -19,7 +19,7 @@ _EDGES = ("xmin", "ymin", "xmax", "ymax")
 
 def open_labels(files: list[Path], pictures: list[Path], findings: Findings) -> Labelling:
     files = [file for file in files if file.suffix.lower() == ".xml"]
-    pairs = pair_labels(pictures, files)
+    pairs = pair_labels(pictures, files, findings)
     _pair_by_recorded_name(files, pictures, pairs, findings)
     report_orphans(files, pairs, findings)
 
@@ -28,7 +28,7 @@ def open_labels(files: list[Path], pictures: list[Path], findings: Findings) -> 
         annotation = _parse(file)
         if annotation.findtext("source/annotation") == MODEL_LABELLED:
             findings.repairs.append(f"{file}: {MODEL_LABELLED}, and not saved by a person since; taken as it is")
-        boxes = [_box(element, f"{file} line {element.sourceline}") for element in annotation.iter("object")]
+        boxes = [_box(element, f"{file} line {element.sourceline}", findings) for element in annotation.iter("object")]
         width, height = (
             parse_number(annotation.findtext(f"size/{side}", "").strip() or "0", f"{file}, <{side}>")
             for side in ("width", "height")
@@ -51,14 +51,15 @@ def _pair_by_recorded_name(
                 findings.repairs.append(f"{file}: has no picture of its own name; took its <filename>, {picture}")
 
 
-def _box(element: etree._Element, place: str) -> Box:
+def _box(element: etree._Element, place: str, findings: Findings) -> Box:
     def text(path: str) -> str:
         if found := element.findtext(path, "").strip():
             return found
         raise HmdnetError(f"{place}: the object has no <{path}>")
 
     xyxy = tuple(parse_number(text(f"bndbox/{edge}"), place) for edge in _EDGES)
-    return Box(text("name"), xyxy, place, is_set(element.findtext("difficult")))
+    box = Box(text("name"), xyxy, place, is_set(element.findtext("difficult")))
+    return enclosing(box, element.findtext("attributes/attribute[name='rotation']/value"), findings.repairs)
 
 
 def _parse(file: Path) -> etree._Element:

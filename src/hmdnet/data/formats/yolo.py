@@ -1,5 +1,6 @@
 """YOLO labels: a line for each box or polygon, in fractions of the picture."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,24 +8,23 @@ from pathlib import Path
 from hmdnet.data.dataset import Box, Findings
 from hmdnet.data.formats.labelling import PICK_LABELS, Labelling, parse_number, require_small
 from hmdnet.data.formats.pairing import pair_labels, report_orphans
-from hmdnet.data.given_split import is_split_list, splits_in_config
+from hmdnet.data.given_split import splits_in_config
 from hmdnet.errors import HmdnetError
 from hmdnet.runtime.pictures import Header
 from hmdnet.text import read_text, read_yaml
 
 # Tools let a box run somewhat off the edge. Beyond this, the numbers are not fractions at all.
 _LARGEST_FRACTION = 1.5
-_NOT_LABELS = ("readme", "license", "classes.", "predefined_classes.", "labelmap.", "notes.")
 
 
 def open_labels(root: Path, files: list[Path], pictures: list[Path], findings: Findings) -> Labelling:
     texts = [file for file in files if file.suffix.lower() == ".txt"]
-    pairs = pair_labels(pictures, texts)
-    labels = [file for file in texts if not is_split_list(file) and not file.name.lower().startswith(_NOT_LABELS)]
-    report_orphans(labels, pairs, findings)
+    pairs = pair_labels(pictures, texts, findings)
+    report_orphans(list(filter(_holds_boxes, sorted(set(texts) - set(pairs.values())))), pairs, findings)
     if config := _find_config(files):
         settings = read_yaml(config)
         lines = _LineReader(_names_in_config(settings["names"], config), config, "kpt_shape" in settings, findings)
+        _require_one_order(lines.classes, config, files)
     else:
         lines = _LineReader(*_names_in_list(root, files), has_keypoints=False, findings=findings)
 
@@ -35,6 +35,19 @@ def open_labels(root: Path, files: list[Path], pictures: list[Path], findings: F
 
     splits = splits_in_config(config, pictures, findings) if config else {}
     return Labelling(pairs, read_boxes, tuple(lines.classes.values()), splits=splits)
+
+
+def _holds_boxes(file: Path) -> bool:
+    with file.open("rb") as opened:
+        return re.match(rb"\W*\d[\d.]*([\s,;]+[-\d.,e]+){4}", opened.read(200)) is not None
+
+
+def _require_one_order(classes: dict[int, str], config: Path, files: list[Path]) -> None:
+    for file in files:
+        if file.name.lower() == "classes.txt":
+            for number, name in enumerate(map(str.strip, read_text(require_small(file)).splitlines())):
+                if name in classes.values() and classes.get(number) != name:
+                    raise HmdnetError(f"{file} and {config} give {name} different numbers. Correct or remove one.")
 
 
 def _find_config(files: list[Path]) -> Path | None:
@@ -96,6 +109,9 @@ def _names_in_config(names: object, config: Path) -> dict[int, str]:
 
 
 def _names_in_list(root: Path, files: list[Path]) -> tuple[dict[int, str], Path]:
+    # A darknet folder often holds coco.names as well. Its obj.data says which file is meant.
+    darknet = b" ".join(require_small(file).read_bytes() for file in files if file.name.lower() == "obj.data")
+    files = [file for file in files if file.suffix == ".names" and os.fsencode(file.name) in darknet] or files
     lists = {
         tuple(line.strip() for line in read_text(require_small(file)).rstrip().splitlines()): file
         for file in files
