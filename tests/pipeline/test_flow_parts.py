@@ -50,3 +50,17 @@ def test_a_form_changes_what_it_names_and_what_depends_on_that(workspace):
     for form, message in ((Form("../../b"), "must name a dataset in"), (Form(from_champion=True), "no model registry")):
         with pytest.raises(HmdnetError, match=message):
             form.changes(params)
+
+
+def test_an_imported_dataset_needs_its_origin_for_no_step(workspace):
+    pointer = workspace / "data/raw/tiny.dvc"
+    origin = f"deps: [{{path: a, repo: {{url: {workspace}/gone, rev_lock: a{'0' * 39}}}}}]"
+    pointer.write_text(f"frozen: true\n{origin}\n{pointer.read_text()}")
+    commit(workspace)
+    clone = Clone(workspace)
+    paths.state_folder().mkdir()
+    clone.reset()
+    clone.take_data(paths.RAW_DATA / "tiny")
+    clone.save_experiment("trial")
+    assert "trial" in run("dvc", "exp", "list").stdout
+    assert "gone" not in (clone.root / "data/raw/tiny.dvc").read_text()

@@ -99,7 +99,8 @@ def test_a_second_clone_gets_back_what_made_a_version(here, tmp_path):
     (clone / "dvc.yaml").write_text((clone / "dvc.yaml").read_text() + "# mine\n")
     assert "dvc.yaml" in run("hmdnet", "restore", 2, cwd=clone, status=1, **registry).stderr
     LABELS.with_name("only copy.txt").write_text("mine")
-    assert "only copy.txt" in run("hmdnet", "restore", 2, status=1).stderr
+    assert "commit these changes first" in run("hmdnet", "restore", 2, status=1).stderr
+    assert LABELS.with_name("only copy.txt").exists()
     run("git", "checkout", "dvc.yaml", cwd=clone)
     run("hmdnet", "restore", 2, cwd=clone, **registry)
 

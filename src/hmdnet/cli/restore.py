@@ -22,7 +22,9 @@ def run(name: str, number: int) -> None:
         print(f"Checked out commit {origin.commit} with the params of {version}.", flush=True)
         print("To go back afterwards: git switch --force - && dvc checkout", flush=True)
         try:
-            dvc("pull", "--force", *origin.pointers, paths.GRAPH)
+            for pointer in origin.pointers:
+                dvc("pull", pointer)  # never forced, so that DVC too refuses to delete a picture that it has no copy of
+            dvc("pull", "--force", paths.GRAPH)
         except HmdnetError as error:
             raise HmdnetError(f"{error}\nRun `dvc push` where the model was trained, then `dvc pull` here.") from None
         Bundle.load(paths.BUNDLE, version.tags[BUNDLE_TAG])

@@ -74,7 +74,12 @@ class Origin(Document):
         datasets = [pointer.with_suffix("") for pointer in self.pointers if pointer.with_suffix("").exists()]
         untracked = [str(dataset) for dataset in datasets if not pointers_of(dataset)]
         changes = json.loads(dvc("data", "status", "--granular", "--json")).get("uncommitted", {})
-        changed = (name for kind in ("added", "modified") for name in changes.get(kind, []) if not name.endswith("/"))
+        changed = (
+            name
+            for kind in ("added", "modified", "unknown")
+            for name in changes.get(kind, [])
+            if not name.endswith("/")
+        )
         return untracked + [name for name in changed if any(map(Path(name).is_relative_to, datasets))][:10]
 
     def check_out(self) -> None:
