@@ -9,6 +9,7 @@ from small_datasets import scene, split_of, taken_in, write_pictures
 from hmdnet.data.duplicates import find_links, groups_of
 from hmdnet.data.looks import Looks
 from hmdnet.data.neighbours import nearest
+from hmdnet.data.synthetic import write_synthetic
 
 
 def groups(folder, pictures):
@@ -88,6 +89,12 @@ def test_two_bursts_of_one_scene_are_one_group(tmp_path):
         for _ in range(25)
     }
     assert len(set(groups(tmp_path, pictures).values())) == 1
+
+
+def test_other_vehicles_on_similar_roads_are_no_leak(tmp_path):
+    write_synthetic(tmp_path, train=150, val=50, test=0)
+    with taken_in(tmp_path, size=320) as intake:
+        assert not intake.leaks
 
 
 def test_pictures_of_noise_are_not_alike(tmp_path):

@@ -5,7 +5,7 @@ import mlflow
 import pandas as pd
 import pytest
 from fleet_site import new_run, variant
-from helpers import ROOT, detect, run
+from helpers import ROOT, detect, mlflow_server, run
 
 from hmdnet import Detector, HmdnetError
 from hmdnet.edge.bench import Bench, Outcome
@@ -230,3 +230,12 @@ def test_pyfunc_gives_the_boxes_of_hmdnet_detect(promote, bundle, picture):
     assert expected
     for pictures in (str(picture), [picture], [picture.read_bytes()], pd.DataFrame({"image": [str(picture)]})):
         assert model.predict(pictures) == [expected]
+
+
+def test_an_experiment_made_through_a_server_takes_files_without_it_later(ledger, tmp_path):
+    with mlflow_server(tmp_path) as url:
+        earlier = new_run(served := mlflow.MlflowClient(url, url))
+        served.log_text(earlier.id, "served", "a.txt")
+    new_run(ledger.client)
+    ledger.client.log_text(earlier.id, "direct", "b.txt")
+    assert [file.path for file in ledger.client.list_artifacts(earlier.id)] == ["a.txt", "b.txt"]

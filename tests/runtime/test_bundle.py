@@ -19,8 +19,12 @@ def test_a_path_bytes_and_an_array_give_the_same_boxes(bundle_folder, picture):
     from_path = detector(picture)
     assert len(from_path) >= 2
     assert detector(str(picture)).to_json() == detector(picture.read_bytes()).to_json() == from_path.to_json()
+    # A file is decoded at reduced scale, so the network sees slightly other pixels than from an array.
+    one_input_pixel = cv2.imread(picture).shape[1] / detector.backend.input_wh[0]
     for array in (cv2.imread(picture), cv2.cvtColor(cv2.imread(picture), cv2.COLOR_BGR2BGRA)):
-        assert np.sort(detector(array).xyxy, axis=0) == pytest.approx(np.sort(from_path.xyxy, axis=0), abs=2)
+        assert np.sort(detector(array).xyxy, axis=0) == pytest.approx(
+            np.sort(from_path.xyxy, axis=0), abs=one_input_pixel
+        )
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ _FIXED_SHARE = 0.3  # of the textured cells, matched in place
 _MOVED_SHARE = 0.5  # the same after a crop or a turn has been undone
 _SAME_DETAIL = 0.8
 _CLEAN_TOLERANCE, _ROUGH_TOLERANCE, _EXPOSURE_STEP = 18, 75, 8  # in grey levels
+_MOST_STRAYS = 40
 _BURNT = 225
 _ROUGHNESS_GAIN = 10
 _MARGIN = 4
@@ -61,9 +62,11 @@ def are_alike(first: np.ndarray, second: np.ndarray) -> bool:
     if _matched_share(detail, _detail(aligned)) >= _MOVED_SHARE:
         inner = (slice(_MARGIN, -_MARGIN),) * 2
         worst = _worst_place(first[inner], relit(aligned[inner], like=first[inner]))
-        return in_place < _FIXED_SHARE and worst <= _ROUGH_TOLERANCE
+        return in_place < _FIXED_SHARE and worst <= _most_leeway(first)
     followed = cv2.remap(second, _GRID + flow, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    return _correlation(detail, _detail(followed)) >= _SAME_DETAIL
+    # Flow can bend one vehicle into the outline of another, but cannot give it that one's colours.
+    strays = unexplained(first, followed) + unexplained(followed, first)
+    return strays <= _MOST_STRAYS and _correlation(detail, _detail(followed)) >= _SAME_DETAIL
 
 
 def share_a_background(first: np.ndarray, second: np.ndarray) -> bool:
@@ -101,7 +104,12 @@ def _agree_in_place(first: np.ndarray, second: np.ndarray) -> bool:
     unburnt = _grey(cv2.dilate(cv2.max(first, second), _NEARBY)) < _BURNT
     if difference.max(where=unburnt, initial=0) > tolerance:
         return False
-    return _worst_place(first, second) <= min(tolerance, _ROUGH_TOLERANCE)
+    return _worst_place(first, second) <= min(tolerance, _most_leeway(first))
+
+
+def _most_leeway(pixels: np.ndarray) -> float:
+    """Less for a picture of the night or of fog, where the rough tolerance would be all the contrast that it has."""
+    return min(max(2 * float(pixels.std()), _CLEAN_TOLERANCE), _ROUGH_TOLERANCE)
 
 
 def _worst_place(first: np.ndarray, second: np.ndarray) -> int:
