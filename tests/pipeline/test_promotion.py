@@ -236,6 +236,8 @@ def test_an_experiment_made_through_a_server_takes_files_without_it_later(ledger
     with mlflow_server(tmp_path) as url:
         earlier = new_run(served := mlflow.MlflowClient(url, url))
         served.log_text(earlier.id, "served", "a.txt")
-    new_run(ledger.client)
-    ledger.client.log_text(earlier.id, "direct", "b.txt")
-    assert [file.path for file in ledger.client.list_artifacts(earlier.id)] == ["a.txt", "b.txt"]
+    ledger.client.log_text(later := new_run(ledger.client).id, "direct", "a.txt")
+    for run_id, text in ((earlier.id, "served"), (later, "direct")):
+        folder = tmp_path / "mlruns/hmdnet" / run_id / "artifacts"
+        assert ledger.client.get_run(run_id).info.artifact_uri == folder.as_uri()
+        assert (folder / "a.txt").read_text() == text
