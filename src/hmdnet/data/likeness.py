@@ -27,7 +27,7 @@ _BURNT = 225
 _ROUGHNESS_GAIN = 10
 _MARGIN = 4
 _GRID = np.dstack(np.meshgrid(np.arange(SIDE), np.arange(SIDE))).astype(np.float32)
-_NEARBY = np.ones((3, 3), np.uint8)
+_NEARBY, _AROUND = np.ones((3, 3), np.uint8), np.ones((5, 5), np.uint8)
 
 
 def thumbnail(pixels: np.ndarray) -> np.ndarray:
@@ -75,8 +75,7 @@ def share_a_background(first: np.ndarray, second: np.ndarray) -> bool:
 
 def unexplained(pixels: np.ndarray, other: np.ndarray) -> int:
     """How many pixels have nothing like them within a few places in the other picture."""
-    other, around = relit(other, like=pixels), np.ones((5, 5), np.uint8)
-    outside = cv2.max(cv2.subtract(pixels, cv2.dilate(other, around)), cv2.subtract(cv2.erode(other, around), pixels))
+    outside = _outside_range(pixels, relit(other, like=pixels), _AROUND)
     return int(np.count_nonzero(outside > _CLEAN_TOLERANCE))
 
 
@@ -114,12 +113,12 @@ def _most_leeway(pixels: np.ndarray) -> float:
 
 def _worst_place(first: np.ndarray, second: np.ndarray) -> int:
     """How far any pixel of either lies outside the range of the other's pixels around that place."""
+    return int(max(_outside_range(first, second, _NEARBY).max(), _outside_range(second, first, _NEARBY).max()))
 
-    def strangest(pixels: np.ndarray, other: np.ndarray) -> int:
-        above, below = cv2.subtract(pixels, cv2.dilate(other, _NEARBY)), cv2.subtract(cv2.erode(other, _NEARBY), pixels)
-        return int(cv2.max(above, below).max())
 
-    return max(strangest(first, second), strangest(second, first))
+def _outside_range(pixels: np.ndarray, other: np.ndarray, window: np.ndarray) -> np.ndarray:
+    above, below = cv2.subtract(pixels, cv2.dilate(other, window)), cv2.subtract(cv2.erode(other, window), pixels)
+    return cv2.max(above, below)
 
 
 def _undo_affine(first: np.ndarray, second: np.ndarray, flow: np.ndarray) -> np.ndarray:
