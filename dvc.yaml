@@ -23,17 +23,17 @@ stages:
     deps: [build/code/ingest, "${data.source}"]
     outs: [build/store, build/validation.zip, build/logs/ingest]
 
+  plan:
+    cmd: exec python stages/plan.py
+    params: [budget, prune.ratio, prune.method, train_base.model, train_base.start_from, train_sparse.method]
+    deps: [build/code/plan, build/store, build/validation.zip]
+    outs: [build/plan.json, build/logs/plan]
+
   train_base:
     cmd: exec python stages/train_base.py
     params: [training, train_base]
     deps: [build/code/train_base, build/store]
     outs: [build/base.safetensors, build/logs/train_base]
-
-  plan:
-    cmd: exec python stages/plan.py
-    params: [budget]
-    deps: [build/code/plan, build/base.safetensors]
-    outs: [build/plan.json, build/logs/plan]
 
   train_sparse:
     cmd: exec python stages/train_sparse.py
@@ -43,13 +43,14 @@ stages:
 
   prune:
     cmd: exec python stages/prune.py
+    params: [prune]
     deps: [build/code/prune, build/store, build/sparse.safetensors, build/plan.json]
     outs: [build/pruned.safetensors, build/logs/prune]
 
   finetune:
     cmd: exec python stages/finetune.py
     params: [training, finetune]
-    deps: [build/code/finetune, build/store, build/pruned.safetensors]
+    deps: [build/code/finetune, build/store, build/base.safetensors, build/pruned.safetensors]
     outs: [build/finetuned.safetensors, build/logs/finetune]
 
   export:
@@ -68,7 +69,7 @@ stages:
       - build/base.safetensors
       - build/finetuned.safetensors
       - build/bundle
-    outs: [build/devices, build/comparison.json, build/logs/benchmark]
+    outs: [build/devices, build/comparison.json, build/analysis.json, build/logs/benchmark]
 
   promote:
     cmd: exec python stages/promote.py
@@ -82,9 +83,10 @@ stages:
   report:
     cmd: exec python stages/report.py
     always_changed: true
-    deps: [build/bundle, build/comparison.json, build/devices, build/verdict.json]
+    deps: [build/bundle, build/comparison.json, build/analysis.json, build/devices, build/verdict.json]
     outs:
       - build/report.txt: {cache: false}
+      - build/report.html: {cache: false}
       - build/logs/report: {cache: false}
 
 metrics:

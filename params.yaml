@@ -16,6 +16,8 @@ data:
 
 training:
   device: auto              # or cpu or cuda
+  precision: auto           # or fp32, bf16 or fp16
+  optimizer: adamw          # or sgd, as in the papers
   seed: 0
   batch_size: 8             # of all processes together; each needs a multiple of 4
   processes: 1              # on each host: one for each GPU
@@ -28,25 +30,39 @@ training:
     saturation: 1.5
     exposure: 1.5
     hue: 0.03               # share of the colour wheel
+    angle: 0                # degrees of tilt, either way
+    shape: 0                # pixels by which each batch's size may differ from data.size, a multiple of 32
 
 train_base:
+  model: hmdnet             # or yolov5n, yolov5s, yolo-mobilenetv2 or yolo-resnet50
   backbone: imagenet        # downloaded once; or the path of that file; or none
   start_from: null          # or a registered version's number: take its weights, and only fine-tune
   epochs: 10
   learning_rate: 0.002
 
-budget:                     # the pruned model stays within both limits
-  parameters: 290000
-  gflops: 1.2               # at 640x640, as papers quote it
+budget:                     # the pruned model stays within every limit that is not null
+  parameters: 150000
+  gflops: 0.6               # at 640x640, as papers quote it
+  milliseconds: null        # the network's median time, on the device and in the precision below
+  device: local
+  precision: fp32
   multiple: 16              # of every layer's width
 
 train_sparse:
+  method: fade              # or l1, the papers' penalty on gamma
+  l1_lambda: 0.0006
   epochs: 6
   learning_rate: 0.002
 
+prune:
+  ratio: null               # as in 0.7: cut that share of all channels, in place of the budget
+  method: regular           # with a ratio: widths in multiples of 8; or normal
+  max_ap50_loss: 1          # a cut that costs more is refused; 100 goes ahead, as the papers do
+
 finetune:
+  distil: true              # also learn from the base model's outputs and features
   epochs: 10
-  learning_rate: 0.002
+  learning_rate: 0.006
 
 benchmark:
   devices:                  # `local` or an enrolled device, each with the backend that it must use

@@ -34,8 +34,8 @@ def main() -> None:
                 raise HmdnetError(obstacle)
 
             validation = [sample for sample in intake.dataset.samples if sample.split == "val"]
-            originals, labels = [Path(sample.file) for sample in validation], [sample.labels for sample in validation]
-            write_pack(paths.VALIDATION_PACK, dataset.classes, originals, labels)
+            originals = (Path(sample.file).read_bytes() for sample in validation)
+            write_pack(paths.VALIDATION_PACK, dataset.classes, originals, [sample.labels for sample in validation])
         write_store(intake, paths.STORE)
         save_record(record)
 

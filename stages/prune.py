@@ -1,24 +1,25 @@
 import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from hmdnet.data.store import Store
 from hmdnet.models.checkpoint import Checkpoint
 from hmdnet.pipeline import paths
+from hmdnet.pipeline.cutting import prune
 from hmdnet.pipeline.stage import stage
-from hmdnet.pruning.cut import prune
 from hmdnet.pruning.graph import ChannelGraph
 
 
 def main() -> None:
     """Cut the channels that sparse training switched off."""
     with stage("prune") as current:
-        sparse = Checkpoint.load(paths.SPARSE)
-        pictures = Store.open(paths.STORE).splits["val"].spread(8)
-        model, change = prune(sparse.model, json.loads(paths.PLAN.read_bytes()), pictures)
+        sparse, planned = Checkpoint.load(paths.SPARSE), json.loads(paths.PLAN.read_bytes())
+        model, figures = prune(sparse.model, planned, Store.open(paths.STORE), current.params)
         replace(sparse, model=model).save(paths.PRUNED)
-        cost = ChannelGraph.of(model).cost()
-        print(f"cut to {cost}; raw outputs changed by at most {change:.1e}")
-        current.log({**asdict(cost), "largest_output_change": change})
+        print(
+            f"cut {figures['share_cut']:.0%} of the channels, to {ChannelGraph.of(model).cost()}, "
+            f"at a cost of {max(figures['ap50_loss'], 0):.1f} validation AP50"
+        )
+        current.log(figures)
         current.attach(paths.PRUNED)
 
 

@@ -1,5 +1,8 @@
 from hmdnet.pipeline import paths
-from hmdnet.pipeline.evidence import Comparison, Verdict, load_outcome
+from hmdnet.pipeline.evidence import Analysis, Comparison, Verdict, load_outcome
+from hmdnet.pipeline.graph import read_graph
+from hmdnet.pipeline.page import render_page
+from hmdnet.pipeline.records import Record
 from hmdnet.pipeline.report import Report
 from hmdnet.pipeline.stage import stage
 from hmdnet.registry.address import server_address
@@ -17,7 +20,10 @@ def main() -> None:
         report = Report(comparison, devices, verdict, manifest.synthetic, picture, server_address())
 
         paths.REPORT.write_text(str(report), encoding="utf-8")
-        current.attach(paths.REPORT)
+        analysis, params = Analysis.model_validate_json(paths.ANALYSIS.read_bytes()), current.params.flat()
+        records = [record for name in read_graph(params) if (record := Record.load(name))]
+        paths.REPORT_PAGE.write_text(render_page(report, analysis, records, params), encoding="utf-8")
+        current.attach(paths.REPORT, paths.REPORT_PAGE)
         current.close_pass(comparison.exported.metrics())
         print(f"\n{report}")
 

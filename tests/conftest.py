@@ -9,6 +9,7 @@ import torch
 from fleet_site import Site
 from helpers import SHARED, commit, run, server_with_accounts
 from hypothesis import settings
+from playwright.sync_api import expect, sync_playwright
 from small_datasets import store_of
 from workspaces import copy_workspace, repro
 
@@ -16,7 +17,7 @@ from hmdnet.data.synthetic import write_synthetic
 from hmdnet.edge.pack import Pack, write_pack
 from hmdnet.export.packing import make_bundle
 from hmdnet.models.checkpoint import Checkpoint
-from hmdnet.models.hmdnet import HmdNet
+from hmdnet.models.network import Network
 from hmdnet.pipeline.params import edit_params
 from hmdnet.pipeline.tracking import connect
 from hmdnet.runtime.files import file_sha256
@@ -60,7 +61,7 @@ def store(dataset, tmp_path_factory):
 @pytest.fixture(scope="session")
 def trained(store):
     torch.manual_seed(0)
-    model = HmdNet(len(store.classes), fit_anchors(store.splits["train"]))
+    model = Network("hmdnet", len(store.classes), fit_anchors(store.splits["train"]))
     model = train(model, store, Recipe(epochs=50, learning_rate=4e-3, batch_size=8), Hardware.choose("cpu"))
     return Checkpoint(model, store.classes, store.input_wh)
 
@@ -180,5 +181,17 @@ def nvidia(monkeypatch):
 @pytest.fixture(scope="session")
 def pack(dataset, store, tmp_path_factory):
     path, split = tmp_path_factory.mktemp("pack") / "pack.zip", store.splits["val"]
-    write_pack(path, store.classes, [dataset / name for name in split.names], split.labels)
+    write_pack(path, store.classes, [(dataset / name).read_bytes() for name in split.names], split.labels)
     return Pack.open(path, file_sha256(path))
+
+
+@pytest.fixture
+def page():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1500, "height": 900})
+        page.foreign = []
+        page.route(lambda url: "//127.0.0.1:" not in url, lambda to: (page.foreign.append(to.request.url), to.abort()))
+        expect.set_options(timeout=30_000)
+        yield page
+        browser.close()

@@ -161,8 +161,8 @@ def test_a_kill_in_every_stage_changes_nothing(workspace, first_run, tmp_path):
     log = tmp_path / "log"
     signs = {
         "ingest": "build/decoded/*.hashes",
-        "train_base": "build/resume/train_base/*/state.safetensors",
         "plan": "build/plan.json",
+        "train_base": "build/resume/train_base/*/state.safetensors",
         "train_sparse": "build/sparse.safetensors",
         "prune": "build/pruned.safetensors",
         "finetune": "build/resume/finetune/*/start.safetensors",

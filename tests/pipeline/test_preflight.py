@@ -17,12 +17,15 @@ from hmdnet.text import read_yaml
         ("batch_size:", "batchsize:", "training.batchsize is not a setting. Did you mean training.batch_size?"),
         ("finetune:", "fine_tune:", "fine_tune is not a setting. Did you mean finetune?"),
         ("size: 320", "size: 300", "data.size is 300, but it should be a multiple of 32"),
-        ("gflops: 1.2", "gflops: -1", "budget.gflops is -1, but it should be greater than 0"),
-        ("gflops: 1.2", "gflops: 1,2", "budget.gflops is '1,2', but it should be a valid number"),
-        ("gflops: 1.2", "gflops: .nan", "budget.gflops is nan"),
-        ("gflops: 1.2", "gflops:", "budget.gflops is empty"),
-        ("gflops: 1.2", "gflops: true", "budget.gflops cannot be true"),
-        ("gflops: 1.2", "", "budget.gflops is missing"),
+        ("gflops: 0.6", "gflops: -1", "budget.gflops is -1, but it should be greater than 0"),
+        ("gflops: 0.6", "gflops: 1,2", "budget.gflops is '1,2', but it should be a valid number"),
+        ("gflops: 0.6", "gflops: .nan", "budget.gflops is nan"),
+        ("multiple: 16", "multiple:", "budget.multiple is empty"),
+        ("ratio: null", "ratio: 70", "prune.ratio is 70, but it should be a share below 1, as in 0.7"),
+        ("model: hmdnet", "model: yolov8", "train_base.model is 'yolov8', but it should be 'hmdnet', 'yolov5n'"),
+        ("shape: 0", "shape: 50", "training.augment.shape is 50, but it should be a multiple of 32"),
+        ("gflops: 0.6", "gflops: true", "budget.gflops cannot be true"),
+        ("gflops: 0.6", "", "budget.gflops is missing"),
         ("[fp32, fp16, int8]", "[int8]", "benchmark.precisions must name"),
         ("optional_devices: []", "optional_devices: [orin]", "names orin, which is not in benchmark.devices"),
         ("optional_devices: []", "optional_devices: [local]", "would let any model pass"),
@@ -46,7 +49,7 @@ def test_a_bad_setting_names_itself_once(tmp_path, old, new, message):
 
 
 def test_params_as_people_type_and_save_them(tmp_path):
-    text = (ROOT / "params.yaml").read_text().replace("290000", "2.9e5").replace("one_class: true", "one_class: yes")
+    text = (ROOT / "params.yaml").read_text().replace("150000", "1.5e5").replace("one_class: true", "one_class: yes")
     (tmp_path / "params.yaml").write_text(text, encoding="utf-8-sig", newline="\r\n")
     assert Params.load(tmp_path / "params.yaml") == Params.load(ROOT / "params.yaml")
 
@@ -70,6 +73,14 @@ def test_every_setting_is_some_stages_dependency():
         ({"data.source": "data/raw/untracked"}, "Run `dvc add data/raw/untracked`"),
         ({"benchmark.devices": {"orin": "tensorrt"}}, "reached through an MLflow server"),
         ({"budget.parameters": 1000}, "budget cannot be met"),
+        ({"prune.ratio": 0.99}, "prune.ratio` cannot be met"),
+        ({"budget.milliseconds": 5, "budget.device": "orin"}, "budget.device is orin, which is not in benchmark"),
+        ({"budget.milliseconds": 5, "budget.precision": "int8"}, "budget.precision is int8, which is not in"),
+        ({"budget.milliseconds": 5, "prune.ratio": 0.5}, "prune.ratio takes the budget's place"),
+        (
+            {"train_base.model": "yolov5n", "train_base.backbone": "dvc.yaml", "budget.gflops": None},
+            "yolov5n takes no pretrained weights",
+        ),
         ({"train_base.backbone": "imagnet"}, "train_base.backbone is 'imagnet'"),
     ],
 )
@@ -101,10 +112,10 @@ def test_new_local_weights_retrain_the_base(workspace):
     ("module", "stages"),
     [
         ("training/loss.py", {"train_base", "train_sparse", "finetune"}),
-        ("pruning/importance.py", {"train_sparse", "prune"}),
+        ("pruning/importance.py", {"plan", "train_sparse", "prune"}),
         ("pipeline/mirror.py", set()),
         ("data/formats/coco.py", {"ingest"}),
-        ("export/onnx.py", {"export"}),
+        ("export/onnx.py", {"plan", "export"}),
         ("edge/agent.py", set()),
         ("pipeline/gate.py", {"promote"}),
         ("pipeline/report.py", {"report"}),

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import requests
 from helpers import agent_command, background, commit, detect, free_port, run, wait_for
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from served_flows import hmdnet_up
 from workspaces import client_of, copy_workspace, family, listening_on, runs_of, wait_for_line, wait_until_gone
 
@@ -31,18 +31,6 @@ def flows(first_run, tmp_path_factory):
     commit(folder)
     with hmdnet_up(folder, *PORTS) as served:
         yield served
-
-
-@pytest.fixture
-def page():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1500, "height": 900})
-        page.foreign = []
-        page.route(lambda url: "//127.0.0.1:" not in url, lambda to: (page.foreign.append(to.request.url), to.abort()))
-        expect.set_options(timeout=30_000)
-        yield page
-        browser.close()
 
 
 def photograph(page, name):
@@ -88,7 +76,7 @@ def test_the_form_retrains_to_a_new_budget_and_mlflow_shows_the_version(flows, p
     status = run("git", "status", "--porcelain", cwd=flows.folder).stdout
 
     page.goto(f"{flows.prefect}/deployments/deployment/{flows.deployment()['id']}/run")
-    page.get_by_label("max_gflops").fill("0.9")
+    page.get_by_label("max_gflops").fill("0.5")
     photograph(page, "prefect-form.png")
     with closing(sqlite3.connect(flows.folder / ".hmdnet/prefect/prefect.db", timeout=30)) as other_writer:
         other_writer.execute("BEGIN IMMEDIATE")
@@ -103,7 +91,7 @@ def test_the_form_retrains_to_a_new_budget_and_mlflow_shows_the_version(flows, p
     assert (params.read_text(), run("git", "status", "--porcelain", cwd=flows.folder).stdout) == (mine, status)
     summary = flows.artifact(flow_run)
     assert re.search(
-        r"Registered as version 2.*in place of version 1.*budget.gflops: 0.9.*not used.*params.yaml", summary, re.DOTALL
+        r"Registered as version 2.*in place of version 1.*budget.gflops: 0.5.*not used.*params.yaml", summary, re.DOTALL
     )
 
     version, mlflow_run = re.findall(r"\]\((http.+?)\)", summary)
@@ -119,8 +107,8 @@ def test_the_form_retrains_to_a_new_budget_and_mlflow_shows_the_version(flows, p
     shutil.copytree(flows.folder, brought_back, ignore=shutil.ignore_patterns(".hmdnet"))
     run("git", "checkout", "params.yaml", cwd=flows.folder)
     run(*re.search(r"`(dvc exp apply .+?)`", summary)[1].split(), cwd=brought_back)
-    assert Params.load(brought_back / "params.yaml").budget.gflops == 0.9
-    assert json.loads((brought_back / "build/logs/prune/metrics.json").read_text())["gflops"] <= 0.9
+    assert Params.load(brought_back / "params.yaml").budget.gflops == 0.5
+    assert json.loads((brought_back / "build/logs/prune/metrics.json").read_text())["gflops"] <= 0.5
 
 
 def test_triggers_queue_behind_a_person_and_each_other_and_cancel_stops_training(flows, tmp_path):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 from hypothesis import given
@@ -62,3 +64,35 @@ def test_colours_change_and_grey_stays_grey(settings):
     pictures = augment(batch, settings, torch.Generator().manual_seed(0)).pictures
     assert pictures[:, :, 10, 10].std(dim=1).max() < 1e-5
     assert pictures[:, :, 80, 10].std(dim=0).max() > 0.02
+
+
+@given(st.integers(0, 10**6), st.floats(1, 45), st.sampled_from([0, 32]))
+def test_a_turned_box_fits_an_oval_object(seed, angle, shape):
+    rows, columns = torch.meshgrid(torch.arange(96) + 0.5, torch.arange(128) + 0.5, indexing="ij")
+    oval = (((columns - 70) / 24) ** 2 + ((rows - 44) / 10) ** 2 <= 1).float()
+    flags = torch.tensor([True])
+    batch = Batch(
+        oval.expand(1, 3, 96, 128), torch.tensor([[46.0, 34, 94, 54]]), *torch.zeros(2, 1).long(), flags, ~flags
+    )
+    moved = augment(batch, Augmentation(mirror=True, angle=angle, shape=shape), torch.Generator().manual_seed(seed))
+    lit = (moved.pictures[0, 0] > 0.5).nonzero().flip(1)
+    torch.testing.assert_close(moved.xyxy[0], torch.cat([lit.amin(0), lit.amax(0) + 1]).float(), atol=1.2, rtol=0)
+    zoom = moved.pictures[0, 0].numel() / oval.numel()
+    assert len(lit) == pytest.approx(float(oval.sum()) * zoom, rel=0.04)
+
+
+def test_a_turn_keeps_a_square_square_and_within_its_angle():
+    batch = white_boxes()
+    batch.pictures[:, 0], batch.pictures[:, 1] = torch.arange(128) / 128, torch.arange(96).view(-1, 1) / 128
+    pictures = augment(batch, Augmentation(angle=5), torch.Generator().manual_seed(0)).pictures[:, :2] * 128
+    across, down = (pictures[:, :, 48 + rows, 64 + 10 - rows] - pictures[:, :, 48, 64] for rows in (0, 10))
+    torch.testing.assert_close(down, torch.stack([-across[:, 1], across[:, 0]], 1), atol=1e-2, rtol=0)
+    assert 2 < torch.atan2(across[:, 1], across[:, 0]).rad2deg().abs().max() <= 5
+
+
+def test_random_shape_gives_the_obstacle_papers_seven_sizes():
+    random, batch = torch.Generator().manual_seed(0), white_boxes(1)
+    batch = replace(batch, pictures=torch.zeros(1, 3, 256, 416))
+    shapes = {augment(batch, Augmentation(shape=96), random).pictures.shape[2:] for _ in range(80)}
+    assert {width for _, width in shapes} == {320, 352, 384, 416, 448, 480, 512}
+    assert all(height % 32 == 0 and abs(height - width * 256 / 416) <= 16 for height, width in shapes)

@@ -76,7 +76,7 @@ def test_a_team_listens_on_loopback_resumes_and_can_be_pruned(two_processes):
     assert addresses == {"127.0.0.1"}
     assert "resuming after epoch" in output
     assert "epoch 12/12" in output
-    assert "changed by at most" in run("python", "stages/prune.py", cwd=folder).stdout
+    assert "at a cost of 0.0 validation AP50" in run("python", "stages/prune.py", cwd=folder).stdout
 
 
 @pytest.mark.system

@@ -5,17 +5,20 @@ import pytest
 import torch
 
 from hmdnet import HmdnetError
-from hmdnet.models.hmdnet import HmdNet
+from hmdnet.models.network import Network
 from hmdnet.training.anchors import fit_anchors
 from hmdnet.training.augment import Augmentation, augment
 from hmdnet.training.batches import Batch, load_batch
+from hmdnet.training.distillation import Teacher
+from hmdnet.training.gammas import penalise_gammas
 from hmdnet.training.hardware import Hardware
 from hmdnet.training.loop import train
 from hmdnet.training.loss import complete_iou, detection_loss
 from hmdnet.training.recipe import Recipe
+from hmdnet.training.state import saved_gamma_counts
 from hmdnet.training.validation import score
 
-EVERYTHING = Augmentation(mosaic=True, mirror=True, scale=1.5, aspect=1.2, saturation=1.5, exposure=1.5, hue=0.1)
+EVERYTHING = Augmentation(True, True, scale=1.5, aspect=1.2, saturation=1.5, exposure=1.5, hue=0.1, angle=5, shape=32)
 SHAPE = 4 / math.pi**2 * (math.atan(2) - math.atan(1)) ** 2
 
 
@@ -49,7 +52,7 @@ def test_anchors_fit_every_box(store):
 def test_pictures_without_markers_only_lower_confidence(store):
     split = store.splits["train"]
     batch = load_batch(split, [index for index in range(32) if not len(split.labels[index])][:4], torch.device("cpu"))
-    model = HmdNet(3, fit_anchors(split))
+    model = Network("hmdnet", 3, fit_anchors(split))
     batch = augment(batch, EVERYTHING, torch.Generator())
     box, confidence, classes = detection_loss(model.head, model(batch.pictures), batch).tolist()
     assert (box, classes) == (0, 0)
@@ -59,9 +62,12 @@ def test_pictures_without_markers_only_lower_confidence(store):
 def test_a_step_stays_on_its_device_and_never_waits_for_a_value(store):
     """Tensors on the meta device hold no values and mix with no others, so this fails where a GPU would stall."""
     device = torch.device("meta")
-    model = HmdNet(3, fit_anchors(store.splits["train"])).to(device)
+    model = Network("hmdnet", 3, fit_anchors(store.splits["train"])).to(device)
     batch = augment(load_batch(store.splits["train"], list(range(8)), device), EVERYTHING, torch.Generator())
-    detection_loss(model.head, model(batch.pictures), batch).sum().backward()
+    teacher = Teacher(Network("hmdnet", 3, fit_anchors(store.splits["train"])), Hardware(device, torch.float32))
+    features, maps = model.with_features(batch.pictures)
+    (detection_loss(model.head, maps, batch).sum() + teacher.loss(batch.pictures, features, maps)).backward()
+    penalise_gammas(model, 0.1)
     assert all(weight.grad is not None for weight in model.parameters())
 
 
@@ -98,16 +104,18 @@ def test_a_diverged_loss_stops_with_advice(trained, store):
         short_run(trained, store, Hardware.choose("cpu"), learning_rate=1e30)
 
 
-def test_a_run_cut_after_any_epoch_ends_with_the_same_weights(trained, store, tmp_path):
+@pytest.mark.parametrize("method", [("adamw", 0), ("sgd", 0.01)])
+def test_a_run_cut_after_any_epoch_ends_with_the_same_weights(trained, store, tmp_path, method):
     def cut_short(history):
         raise KeyboardInterrupt
 
     few = replace(store, splits=dict.fromkeys(("train", "val"), store.splits["test"]))
-    arguments = trained.model, few, Recipe(3, 1e-3, 12, 0, EVERYTHING), Hardware.choose("cpu")
+    arguments = trained.model, few, Recipe(3, 1e-3, 12, 0, EVERYTHING, *method), Hardware.choose("cpu")
     for _ in range(3):
         with pytest.raises(KeyboardInterrupt):
             train(*arguments, state_file=tmp_path / "state", on_epoch=cut_short)
     resumed, unbroken = train(*arguments, state_file=tmp_path / "state").state_dict(), train(*arguments).state_dict()
+    assert len(saved_gamma_counts(tmp_path / "state")) == 3
     assert all(resumed[name].equal(unbroken[name]) for name in unbroken)
 
 
@@ -118,7 +126,7 @@ def test_an_ignored_region_is_neither_taught_nor_punished(store):
             torch.zeros(2, 3, 64, 64), region, torch.tensor([-1]), torch.tensor([1]), torch.tensor([False]), flag
         )
         maps = [torch.zeros(2, 24, side, side, requires_grad=True) for side in (8, 4, 2)]
-        detection_loss(HmdNet(3, fit_anchors(store.splits["train"])).head, maps, batch).sum().backward()
+        detection_loss(Network("hmdnet", 3, fit_anchors(store.splits["train"])).head, maps, batch).sum().backward()
         return maps[0].grad[:, 4]
 
     expected = confidence_gradients(ignored=False)

@@ -52,7 +52,7 @@ def init(
     folder: Path = typer.Argument(metavar="DIR", help="A new or empty folder."),
     data: Optional[Path] = typer.Option(None, help="A labelled dataset, which is copied in and tracked with DVC."),
     preset: Optional[str] = typer.Option(
-        None, help="roadside (the default with --data), synthetic (the default without) or placards."
+        None, help="roadside (the default with --data), synthetic (the default without), placards, paper or obstacles."
     ),
     label_format: LabelFormat = _FORMAT,
     labels: Optional[List[Path]] = _LABELS,
@@ -117,6 +117,22 @@ def evaluate(
     from hmdnet.cli.evaluate import run
 
     run(dataset, model, split.value if split else None, format=label_format.value, labels=labels)
+
+
+@app.command()
+def sweep(
+    settings: List[str] = typer.Argument(
+        metavar="KEY=VALUE,VALUE...", help="Settings of params.yaml, as in budget.gflops=0.5,0.8 finetune.epochs=20,40."
+    ),
+) -> None:
+    """Try every combination of settings as a DVC experiment, and draw accuracy against time.
+
+    Stages that the experiments have in common run once. Nothing is promoted, and the workspace stays as it is.
+    """
+    _require_pipeline("sweep")
+    from hmdnet.orchestration.sweep import sweep
+
+    sweep(settings)
 
 
 @app.command()

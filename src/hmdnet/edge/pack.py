@@ -18,7 +18,7 @@ FORMAT_VERSION = 1
 _INDEX = "index.json"
 
 
-def write_pack(path: Path, classes: Sequence[str], pictures: Sequence[Path], labels: Sequence[Labels]) -> None:
+def write_pack(path: Path, classes: Sequence[str], pictures: Iterable[bytes], labels: Sequence[Labels]) -> None:
     """The same pictures give the same bytes, as a bare ZipInfo carries no date."""
     index = {
         "format_version": FORMAT_VERSION,
@@ -28,7 +28,7 @@ def write_pack(path: Path, classes: Sequence[str], pictures: Sequence[Path], lab
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_INDEX), json.dumps(index))
         for number, picture in enumerate(pictures):
-            archive.writestr(zipfile.ZipInfo(str(number)), picture.read_bytes())
+            archive.writestr(zipfile.ZipInfo(str(number)), picture)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from hmdnet.errors import HmdnetError
 from hmdnet.models.checkpoint import Checkpoint
-from hmdnet.models.hmdnet import to_input
+from hmdnet.models.network import to_input
 from hmdnet.runtime.manifest import DECODING_PREFIX
 
 OPSET = 17

@@ -1,5 +1,7 @@
 """Packing a checkpoint into a bundle, and proving that the bundle finds PyTorch's boxes."""
 
+from typing import get_args
+
 import cv2
 import numpy as np
 
@@ -37,23 +39,45 @@ def make_bundle(
     errors = require_parity(reference, exported.backend, validation.spread(_PARITY_PICTURES))
 
     threshold = round(score_detector(exported, validation).best_threshold(), 4)
-    pictures = _check_pictures(validation)
-    networks: dict[Precision, bytes] = {
-        "fp32": network,
-        "fp16": to_fp16(network),
-        "int8": to_int8(network, store.splits["train"].spread(_CALIBRATION_PICTURES)),
-    }
+    networks = {precision: _in_precision(network, precision, store) for precision in get_args(Precision)}
     # The check pictures ask whether an engine runs its network rightly. What low precision costs is the gate's matter.
     backends: dict[Precision, Backend] = {
         precision: reference if precision == "fp32" else OnnxBackend(data) for precision, data in networks.items()
     }
     detectors = {precision: Detector(backend, checkpoint.classes, threshold) for precision, backend in backends.items()}
+    bundle = _assemble(networks, detectors, store, merged_classes, lineage)
+    run_checks(Runnable(bundle), exported)
+    return bundle, errors
+
+
+def timing_bundle(checkpoint: Checkpoint, store: Store, precision: Precision) -> Bundle:
+    """An untrained network, in a form that any device can measure. At its threshold it finds nothing."""
+    network = to_onnx(checkpoint)
+    networks: dict[Precision, bytes] = {"fp32": network, precision: _in_precision(network, precision, store)}
+    blind = Detector(OnnxBackend(network), checkpoint.classes, score_threshold=1.0)
+    return _assemble(networks, dict.fromkeys(networks, blind), store, merged_classes=False, lineage={})
+
+
+def _in_precision(network: bytes, precision: Precision, store: Store) -> bytes:
+    if precision == "int8":
+        return to_int8(network, store.splits["train"].spread(_CALIBRATION_PICTURES))
+    return to_fp16(network) if precision == "fp16" else network
+
+
+def _assemble(
+    networks: dict[Precision, bytes],
+    detectors: dict[Precision, Detector],
+    store: Store,
+    merged_classes: bool,
+    lineage: dict[str, str],
+) -> Bundle:
+    pictures = _check_pictures(store.splits["val"])
     files = {f"{precision}.onnx": data for precision, data in networks.items()} | pictures
     manifest = Manifest(
-        classes=checkpoint.classes,
+        classes=detectors["fp32"].classes,
         merged_classes=merged_classes,
-        input_wh=checkpoint.input_wh,
-        score_threshold=threshold,
+        input_wh=detectors["fp32"].backend.input_wh,
+        score_threshold=detectors["fp32"].score_threshold,
         synthetic=store.synthetic,
         networks={precision: f"{precision}.onnx" for precision in networks},
         checks={
@@ -63,9 +87,7 @@ def make_bundle(
         sha256={name: sha256(data) for name, data in files.items()},
         lineage=lineage,
     )
-    bundle = Bundle.of(manifest, files)
-    run_checks(Runnable(bundle), exported)
-    return bundle, errors
+    return Bundle.of(manifest, files)
 
 
 def require_parity(reference: Backend, exported: Backend, pictures: np.ndarray) -> dict[str, float]:

@@ -1,58 +1,75 @@
-"""The blocks that the networks are made of."""
+"""The blocks that several networks share."""
+
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 
+Activation = Callable[[], nn.Module]
+
+
+def leaky_relu() -> nn.Module:
+    return nn.LeakyReLU(0.1, inplace=True)
+
+
+def relu() -> nn.Module:
+    return nn.ReLU(inplace=True)
+
 
 class ConvUnit(nn.Module):
-    """Convolution, batch norm and activation: the unit whose channels are pruned."""
+    """Convolution, batch norm and activation: the papers' CBL, and the unit whose channels are pruned."""
 
     def __init__(
-        self,
-        inputs: int,
-        outputs: int,
-        activation: nn.Module,
-        kernel: int = 1,
-        stride: int = 1,
-        depthwise: bool = False,
+        self, inputs: int, outputs: int, activation: Activation, kernel: int = 1, stride: int = 1, groups: int = 1
     ) -> None:
         super().__init__()
-        self.conv = nn.Conv2d(
-            inputs, outputs, kernel, stride, kernel // 2, groups=inputs if depthwise else 1, bias=False
-        )
+        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, groups=groups, bias=False)
         self.norm = nn.BatchNorm2d(outputs)
-        self.activation = activation
+        self.activation = activation()
 
     def forward(self, features: Tensor) -> Tensor:
         return self.activation(self.norm(self.conv(features)))
 
 
-def cbl(inputs: int, outputs: int, kernel: int = 1, stride: int = 1) -> ConvUnit:
-    """The paper's CBL: convolution, batch norm, leaky ReLU."""
-    return ConvUnit(inputs, outputs, nn.LeakyReLU(0.1, inplace=True), kernel, stride)
-
-
-class InvertedBottleneck(nn.Sequential):
-    """MobileNetV2's block: widen, filter each channel alone, and narrow without an activation."""
-
-    def __init__(self, inputs: int, outputs: int, stride: int, expansion: int = 6) -> None:
+class Bottleneck(nn.Module):
+    def __init__(self, width: int, activation: Activation, residual: bool) -> None:
         super().__init__()
-        hidden = inputs * expansion
-        if expansion > 1:
-            self.expand = ConvUnit(inputs, hidden, nn.ReLU6(inplace=True))
-        self.depthwise = ConvUnit(hidden, hidden, nn.ReLU6(inplace=True), 3, stride, depthwise=True)
-        self.project = ConvUnit(hidden, outputs, nn.Identity())
+        self.mix = ConvUnit(width, width, activation)
+        self.filter = ConvUnit(width, width, activation, 3)
+        self.residual = residual
+
+    def forward(self, features: Tensor) -> Tensor:
+        filtered = self.filter(self.mix(features))
+        return features + filtered if self.residual else filtered
 
 
 class CrossStage(nn.Module):
-    """A cross-stage partial (CSP) block: half the channels pass a bottleneck, the other half go round it."""
+    """A cross-stage partial (CSP) block: half the channels pass the bottlenecks, the other half go round them."""
 
-    def __init__(self, inputs: int, outputs: int) -> None:
+    def __init__(
+        self, inputs: int, outputs: int, activation: Activation, depth: int = 1, residual: bool = False
+    ) -> None:
         super().__init__()
         half = outputs // 2
-        self.main = nn.Sequential(cbl(inputs, half), cbl(half, half), cbl(half, half, 3))
-        self.bypass = cbl(inputs, half)
-        self.merge = cbl(2 * half, outputs)
+        bottlenecks = (Bottleneck(half, activation, residual) for _ in range(depth))
+        self.main = nn.Sequential(ConvUnit(inputs, half, activation), *bottlenecks)
+        self.bypass = ConvUnit(inputs, half, activation)
+        self.merge = ConvUnit(2 * half, outputs, activation)
 
     def forward(self, features: Tensor) -> Tensor:
         return self.merge(torch.cat([self.main(features), self.bypass(features)], 1))
+
+
+class Backbone(nn.Module):
+    """A stem, and stages of which three are tapped."""
+
+    def __init__(self, stem: nn.Module, stages: list[nn.Module], taps: dict[int, int]) -> None:
+        """`taps` has the number and the width of the last stage at each of the strides 8, 16 and 32."""
+        super().__init__()
+        self.stem, self.stages, self.taps = stem, nn.ModuleList(stages), taps
+
+    def forward(self, pictures: Tensor) -> list[Tensor]:
+        outputs = [self.stem(pictures)]
+        for stage in self.stages:
+            outputs.append(stage(outputs[-1]))
+        return [outputs[1 + number] for number in self.taps]

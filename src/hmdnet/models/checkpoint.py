@@ -11,7 +11,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
 from hmdnet.errors import HmdnetError
-from hmdnet.models.hmdnet import HmdNet
+from hmdnet.models.network import Network
 from hmdnet.models.widths import layer_widths, resize
 from hmdnet.runtime.files import write_atomically
 
@@ -20,14 +20,14 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class Checkpoint:
-    model: HmdNet
+    model: Network
     classes: tuple[str, ...]
     input_wh: tuple[int, int]
 
     def save(self, path: Path) -> None:
         description = {
             "format_version": FORMAT_VERSION,
-            "architecture": "hmdnet",
+            "architecture": self.model.architecture,
             "classes": self.classes,
             "input_wh": self.input_wh,
             "anchors_wh": self.model.head.anchors_wh.tolist(),
@@ -48,7 +48,9 @@ class Checkpoint:
             raise HmdnetError(f"{path}: not an hmdnet checkpoint, or a damaged one") from None
         if description["format_version"] > FORMAT_VERSION:
             raise HmdnetError(f"{path}: written by a newer hmdnet. Upgrade to open it.")
-        model = HmdNet(len(description["classes"]), torch.tensor(description["anchors_wh"]))
+        model = Network(
+            description["architecture"], len(description["classes"]), torch.tensor(description["anchors_wh"])
+        )
         resize(model, description["widths"])
         model.load_state_dict(load_file(path))
         return cls(model.eval(), tuple(description["classes"]), tuple(description["input_wh"]))

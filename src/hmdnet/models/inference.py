@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from hmdnet.models.hmdnet import HmdNet, to_input
+from hmdnet.models.network import Network, to_input
 
 
 @torch.no_grad()
-def predict(model: HmdNet, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def predict(model: Network, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Boxes (B, N, 4) and scores (B, N, classes) for (B, H, W, 3) uint8, from a model in evaluation mode."""
     pictures = to_input(torch.tensor(pixels, device=model.head.anchors_wh.device))
     xyxy, scores = model.head.decode(model(pictures), model.head.priors((pixels.shape[2], pixels.shape[1])))
@@ -20,7 +20,7 @@ def predict(model: HmdNet, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 class TorchBackend:
     """Lets a Detector run a model that has not been exported."""
 
-    model: HmdNet
+    model: Network
     input_wh: tuple[int, int]
     name: str = "pytorch"
 

@@ -21,9 +21,9 @@ def resize(model: nn.Module, widths: Mapping[str, Sequence[int]]) -> None:
     for name, (inputs, outputs) in widths.items():
         old = model.get_submodule(name)
         assert isinstance(old, nn.Conv2d)
-        kernel, groups = old.kernel_size[0], inputs if old.groups > 1 else 1
-        new = nn.Conv2d(inputs, outputs, kernel, old.stride[0], kernel // 2, groups=groups, bias=old.bias is not None)
-        model.set_submodule(name, new)
+        shape = old.kernel_size[0], old.stride[0], int(old.padding[0])
+        groups = inputs if old.groups > 1 else 1
+        model.set_submodule(name, nn.Conv2d(inputs, outputs, *shape, groups=groups, bias=old.bias is not None))
         parent = model.get_submodule(name.rpartition(".")[0])
         if isinstance(parent, ConvUnit):
             parent.norm = nn.BatchNorm2d(outputs)

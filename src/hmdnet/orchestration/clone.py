@@ -1,4 +1,4 @@
-"""The flows' own clone of a workspace, so that they never touch a person's files.
+"""The clone of a workspace in which flows and sweeps run, so that they never touch a person's files.
 
 It has the workspace's last commit and the data as it lies there, and shares DVC's cache, the remotes and MLflow.
 """
@@ -87,14 +87,14 @@ class Clone:
         except DvcException as error:
             raise HmdnetError(f"{paths.GRAPH}: {error}") from None
 
-    def run_stage(self, name: str, say: Callable[[str], None]) -> bool:
+    def run_stage(self, name: str, say: Callable[[str], None], with_earlier: bool = False) -> bool:
         """Returns whether it had to run."""
         variables = os.environ | {
             "DVC_ROOT": str(self.workspace),
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "PYTHONUNBUFFERED": "1",
         }
-        command, lines = [*DVC, "repro", "--single-item", name], []
+        command, lines = [*DVC, "repro", *(() if with_earlier else ("--single-item",)), name], []
         with tethered(command, cwd=self.root, env=variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as run:
             for line in map(str.rstrip, run.stdout or ()):
                 if line and not line.startswith("Use `dvc push`"):
@@ -105,7 +105,8 @@ class Clone:
         if status:
             cause = re.search(r"^error: (.*?)^ERROR: ", output, re.MULTILINE | re.DOTALL)
             kind = TransientError if output.endswith(f"exited with {TRY_AGAIN}") else HmdnetError
-            raise kind(f"{name}: {cause[1].strip() if cause else ''.join(lines[-1:])}")
+            last = [name, *re.findall(r"^Running stage '(.+)'", output, re.MULTILINE)][-1]
+            raise kind(f"{last}: {cause[1].strip() if cause else ''.join(lines[-1:])}")
         return f"Running stage '{name}'" in output
 
     def save_experiment(self, name: str) -> None:

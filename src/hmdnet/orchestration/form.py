@@ -43,7 +43,9 @@ class Form:
                 "gate.optional_devices": [name for name in gate.optional_devices if name in names],
                 "gate.max_p95_ms_on": {name: limit for name, limit in gate.max_p95_ms_on.items() if name in names},
             }
-        return {key: value for key, value in changes.items() if value is not None}
+        replaces_ratio = params.prune.ratio and (self.max_parameters or self.max_gflops)
+        given = {key: value for key, value in changes.items() if value is not None}
+        return given | ({"prune.ratio": None} if replaces_ratio else {})
 
 
 def _dataset(typed: str | None) -> str | None:

@@ -22,7 +22,7 @@ def compare(base: Checkpoint, pruned: Checkpoint, bundle: Bundle, store: Store, 
     """AP comes from the store. Time comes from original `files`, since decoding them is part of a frame."""
 
     def measure(detector: Detector, checkpoint: Checkpoint) -> Measurement:
-        cost = ChannelGraph.of(checkpoint.model).cost()
+        graph = ChannelGraph.of(checkpoint.model)
         p50, p95 = np.percentile(step_times_ms(detector, files, _TIMED_FRAMES).sum(axis=1), [50, 95])
         scores = {}
         for name, split in store.splits.items():
@@ -33,8 +33,9 @@ def compare(base: Checkpoint, pruned: Checkpoint, bundle: Bundle, store: Store, 
                 )
         return Measurement(
             backend=detector.backend.name,
-            parameters=cost.parameters,
-            gflops=cost.gflops,
+            parameters=graph.cost().parameters,
+            gflops=graph.cost().gflops,
+            widths={group: graph.widths[group] for group in graph.prunable},
             val=scores["val"],
             test=scores.get("test"),
             p50_ms=p50,

@@ -22,6 +22,7 @@ class Measurement(BaseModel):
     backend: str
     parameters: int
     gflops: float
+    widths: dict[str, int]  # of each group of channels that can be pruned
     val: Scores
     test: Scores | None  # None where the dataset has no test boxes
     p50_ms: float
@@ -41,6 +42,32 @@ class Comparison(BaseModel):
     base: Measurement
     pruned: Measurement
     exported: Measurement
+
+
+class SizeBand(BaseModel):
+    pixels: str
+    boxes: int
+    ap50: float
+    ap50_interval: tuple[float, float]
+
+
+class Mistake(BaseModel):
+    picture: str
+    label: str
+    score: float
+    jpeg_base64: str
+
+
+class Analysis(BaseModel):
+    """The exported model on validation data."""
+
+    precision: list[float]
+    recall: list[float]
+    threshold: float
+    at_threshold: tuple[float, float]  # precision and recall
+    sizes: list[SizeBand]
+    misses: list[Mistake]
+    false_alarms: list[Mistake]
 
 
 class DeviceVerdict(BaseModel):

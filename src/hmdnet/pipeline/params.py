@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, V
 from ruamel.yaml import YAML
 
 from hmdnet.errors import HmdnetError
+from hmdnet.models.names import Architecture
 from hmdnet.registry.address import NAME_PATTERN, workspace_root
 from hmdnet.text import read_text, read_yaml
 
@@ -84,10 +85,14 @@ class Augment(_Section):
     saturation: Factor
     exposure: Factor
     hue: float = Field(ge=0, le=0.5)
+    angle: float = Field(ge=0, le=45)
+    shape: int = Field(ge=0, le=1024, multiple_of=32)
 
 
 class Training(_Section):
     device: Literal["auto", "cpu", "cuda"]
+    precision: Literal["auto", "fp32", "bf16", "fp16"]
+    optimizer: Literal["adamw", "sgd"]
     seed: int = Field(ge=0, lt=2**63)
     batch_size: int = Field(ge=4, le=1024, multiple_of=4)
     processes: int = Field(ge=1, le=64)
@@ -114,6 +119,7 @@ class Phase(_Section):
 
 
 class BasePhase(Phase):
+    model: Architecture
     backbone: str = Field(min_length=1)
     start_from: PositiveInt | None
 
@@ -123,9 +129,33 @@ class BasePhase(Phase):
 
 
 class Budget(_Section):
-    parameters: int = Field(gt=0)
-    gflops: float = Field(gt=0)
+    parameters: PositiveInt | None
+    gflops: PositiveFloat | None
+    milliseconds: PositiveFloat | None
+    device: Name
+    precision: Literal["fp32", "fp16", "int8"]
     multiple: int = Field(ge=2, le=64)
+
+
+class SparsePhase(Phase):
+    method: Literal["fade", "l1"]
+    l1_lambda: float = Field(gt=0, le=1)
+
+
+class Prune(_Section):
+    ratio: Annotated[float, Field(gt=0)] | None
+    method: Literal["normal", "regular"]
+    max_ap50_loss: Points
+
+    @model_validator(mode="after")
+    def _ratio_is_a_share(self) -> Prune:
+        if self.ratio and self.ratio >= 1:
+            raise ValueError(f"ratio is {self.ratio:g}, but it should be a share below 1, as in 0.7 for 70%")
+        return self
+
+
+class FinetunePhase(Phase):
+    distil: bool
 
 
 class Benchmark(_Section):
@@ -170,8 +200,9 @@ class Params(_Section):
     training: Training
     train_base: BasePhase
     budget: Budget
-    train_sparse: Phase
-    finetune: Phase
+    train_sparse: SparsePhase
+    prune: Prune
+    finetune: FinetunePhase
     benchmark: Benchmark
     gate: Gate
     promote: Promote
@@ -183,6 +214,17 @@ class Params(_Section):
                 raise ValueError(f"gate.{key} names {unknown[0]}, which is not in benchmark.devices")
         if set(self.benchmark.devices) <= set(self.gate.optional_devices):
             raise ValueError("gate.optional_devices names every device, which would let any model pass")
+        return self
+
+    @model_validator(mode="after")
+    def _time_budget_is_measured(self) -> Params:
+        budget = self.budget
+        if budget.milliseconds and budget.device not in self.benchmark.devices:
+            raise ValueError(f"budget.device is {budget.device}, which is not in benchmark.devices")
+        if budget.milliseconds and budget.precision not in self.benchmark.precisions:
+            raise ValueError(f"budget.precision is {budget.precision}, which is not in benchmark.precisions")
+        if budget.milliseconds and self.prune.ratio:
+            raise ValueError("prune.ratio takes the budget's place, so set it or budget.milliseconds to null")
         return self
 
     @classmethod

@@ -32,10 +32,13 @@ PRUNED = BUILD / "pruned.safetensors"
 FINETUNED = BUILD / "finetuned.safetensors"
 BUNDLE = BUILD / "bundle"
 COMPARISON = BUILD / "comparison.json"
+ANALYSIS = BUILD / "analysis.json"
 DEVICES = BUILD / "devices"
 TIMING_CACHE = BUILD / "timing.cache"
 VERDICT = BUILD / "verdict.json"
 REPORT = BUILD / "report.txt"
+REPORT_PAGE = BUILD / "report.html"
+SWEEPS = BUILD / "sweeps"
 
 
 def state_folder() -> Path:

@@ -10,7 +10,7 @@ roadside:
   data.size: 640
   train_base.epochs: 40
   train_sparse.epochs: 15
-  finetune.epochs: 30
+  finetune.epochs: 100
   gate.min_ap50: 70
   gate.max_false_alarms: 0.05
 
@@ -18,8 +18,62 @@ placards:
   data.source: data/raw/placards
   data.one_class: true
   data.size: 320
-  train_base.epochs: 20
+  train_base.epochs: 40
   train_sparse.epochs: 10
-  finetune.epochs: 30
+  finetune.epochs: 180
   gate.min_ap50: 85
   gate.max_false_alarms: 0.4  # few of its pictures lack a marker, so one false alarm is already a large share
+
+# HMD-Net's section 4.4. It wants a GPU, and thousands of pictures.
+paper:
+  data.source: data/raw/dataset
+  data.one_class: true
+  data.size: 640
+  training.optimizer: sgd
+  training.batch_size: 16
+  train_base.backbone: none
+  train_base.epochs: 100
+  train_base.learning_rate: 0.01
+  train_sparse.method: l1
+  train_sparse.l1_lambda: 0.0006
+  train_sparse.epochs: 200
+  train_sparse.learning_rate: 0.01
+  prune.ratio: 0.7
+  prune.method: normal
+  prune.max_ap50_loss: 100
+  finetune.distil: false
+  finetune.epochs: 200
+  finetune.learning_rate: 0.01
+  gate.min_ap50: 70
+
+# The obstacle paper's final choice. It gives no schedule, so the optimizer and lambda are HMD-Net's.
+obstacles:
+  data.source: data/raw/dataset
+  data.one_class: false
+  data.size: 416
+  training.optimizer: sgd
+  training.batch_size: 16
+  training.augment.mosaic: false
+  training.augment.mirror: false
+  training.augment.scale: 1
+  training.augment.aspect: 1
+  training.augment.saturation: 1.5
+  training.augment.exposure: 1
+  training.augment.hue: 0
+  training.augment.angle: 5
+  training.augment.shape: 96
+  train_base.model: yolov5s
+  train_base.backbone: none
+  train_base.epochs: 100
+  train_base.learning_rate: 0.01
+  train_sparse.method: l1
+  train_sparse.l1_lambda: 0.0006
+  train_sparse.epochs: 100
+  train_sparse.learning_rate: 0.01
+  prune.ratio: 0.3
+  prune.method: normal
+  prune.max_ap50_loss: 100
+  finetune.distil: false
+  finetune.epochs: 50
+  finetune.learning_rate: 0.01
+  gate.min_ap50: 50

@@ -28,6 +28,7 @@ class Record:
     ended: int | None = None
     metrics: dict[str, float] = field(default_factory=dict)
     epochs: list[dict[str, float]] = field(default_factory=list)
+    gamma_counts: list[list[int]] = field(default_factory=list)  # a histogram for each epoch
     files: list[str] = field(default_factory=list)  # outputs that go to MLflow too
 
     @classmethod

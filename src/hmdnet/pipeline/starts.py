@@ -9,8 +9,9 @@ import torch
 from hmdnet.data.store import Store
 from hmdnet.errors import HmdnetError
 from hmdnet.models.checkpoint import Checkpoint
-from hmdnet.models.hmdnet import HmdNet
-from hmdnet.models.pretrained import download_weights, load_backbone
+from hmdnet.models.names import Architecture
+from hmdnet.models.network import Network
+from hmdnet.models.pretrained import PRETRAINED
 from hmdnet.pipeline import paths
 from hmdnet.pipeline.params import BasePhase
 from hmdnet.registry.address import CHECKPOINT_FILE, CHECKPOINT_TAG, ModelUri
@@ -19,12 +20,19 @@ from hmdnet.runtime.bundle import verified
 from hmdnet.training.anchors import fit_anchors
 
 
-def new_network(store: Store, phase: BasePhase, seed: int) -> Checkpoint:
+def blank_network(store: Store, architecture: Architecture, seed: int) -> Checkpoint:
     torch.manual_seed(seed)
-    model = HmdNet(len(store.classes), fit_anchors(store.splits["train"]))
-    if phase.backbone != "none":
-        load_backbone(model.backbone, phase.backbone_file or download_weights())
+    model = Network(architecture, len(store.classes), fit_anchors(store.splits["train"]))
     return Checkpoint(model, store.classes, store.input_wh)
+
+
+def new_network(store: Store, phase: BasePhase, seed: int) -> Checkpoint:
+    start = blank_network(store, phase.model, seed)
+    if phase.backbone != "none" and (pretrained := PRETRAINED.get(phase.model)):
+        pretrained.load_into(start.model, phase.backbone_file or pretrained.download())
+    elif phase.backbone != "none":
+        print(f"{phase.model} has no pretrained backbone, so it starts from scratch", flush=True)
+    return start
 
 
 def registered_network(store: Store, name: str, number: int) -> Checkpoint:

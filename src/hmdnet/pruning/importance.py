@@ -1,4 +1,4 @@
-"""How much each channel matters, relative to the others in its group."""
+"""How much each channel matters."""
 
 from collections.abc import Iterable
 
@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from hmdnet.models.blocks import ConvUnit
 from hmdnet.pruning.graph import ChannelGraph
 
+Importance = dict[str, Tensor]  # for each group, one value a channel
+
 
 def norm_of(model: nn.Module, unit: str) -> nn.BatchNorm2d:
     module = model.get_submodule(unit)
@@ -15,22 +17,29 @@ def norm_of(model: nn.Module, unit: str) -> nn.BatchNorm2d:
     return module.norm
 
 
-def by_loss_change(graph: ChannelGraph, backward_passes: Iterable[nn.Module]) -> dict[str, Tensor]:
+def by_gamma(graph: ChannelGraph, model: nn.Module) -> Importance:
+    """The papers' measure. A channel that several layers add to is silent only if all of them are."""
+    return {
+        group: torch.stack([norm_of(model, unit).weight.detach().abs() for unit in units]).amax(0)
+        for group, units in graph.outlets.items()
+    }
+
+
+def by_loss_change(graph: ChannelGraph, backward_passes: Iterable[nn.Module]) -> Importance:
     """To first order, how far the loss would move if a channel's gamma and beta were zero, squared and summed.
 
-    Each item is the model holding one batch's gradients. Only a group's last batch norm counts, as it undoes the
-    scale of any before it. Gamma alone would miss how strongly the next layer listens.
+    Each item is the model holding one batch's gradients. Gamma alone would miss how strongly the next layer listens.
     """
     importance = {group: torch.zeros(graph.widths[group]) for group in graph.prunable}
     for model in backward_passes:
-        for group, units in graph.prunable.items():
-            weights = norm_of(model, units[-1]).parameters()
+        for group, units in graph.outlets.items():
+            weights = (weight for unit in units for weight in norm_of(model, unit).parameters())
             terms = [weight.detach() * weight.grad for weight in weights if weight.grad is not None]
             importance[group] += torch.stack(terms).sum(0).square().cpu()
     return importance
 
 
-def keep_masks(importance: dict[str, Tensor], widths: dict[str, int]) -> dict[str, Tensor]:
+def keep_masks(importance: Importance, widths: dict[str, int]) -> dict[str, Tensor]:
     """For each group, True at its `widths` most important channels."""
     masks = {}
     for group, values in importance.items():

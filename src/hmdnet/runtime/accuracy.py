@@ -15,6 +15,8 @@ from hmdnet.runtime.detections import Detections, Labels
 # AP follows the precision-recall curve to its end, so it needs detections far below any working threshold.
 AP_MIN_SCORE = 0.005
 
+FALSE_ALARM, IGNORED = -1, -2  # in place of the true box that a detection hit
+
 _MAX_DETECTIONS = 100  # for each picture and class, as COCO has it
 _RECALL_STEPS = np.linspace(0, 1, 101)
 
@@ -33,6 +35,7 @@ class Accuracy:
     """How well detections match the truth. Figures are percentages; classes without a true box have no AP."""
 
     def __init__(self, truth: Sequence[Labels], found: Sequence[Detections], classes: Sequence[str]) -> None:
+        self.truth, self.found, self.classes = truth, found, classes
         self._truth = COCO(to_coco(truth, classes))
         self._found = COCO(to_coco(found, classes))
         self._counts = np.array([np.bincount(boxes.class_ids[~boxes.crowd], minlength=len(classes)) for boxes in truth])
@@ -57,6 +60,11 @@ class Accuracy:
             boxes = self.boxes_by_class[class_id]
         hits = matches.hits[counted].sum()
         return float(100 * hits / max(counted.sum(), 1)), float(100 * hits / max(boxes, 1))
+
+    def curve(self) -> tuple[np.ndarray, np.ndarray]:
+        """Precision and recall of all boxes together, at IoU 0.5, as the threshold falls past each detection."""
+        hits = np.cumsum(self._matches.hits)
+        return 100 * hits / np.arange(1, len(hits) + 1), 100 * hits / self.boxes_by_class.sum()
 
     def best_threshold(self) -> float:
         """The score with the highest F1: halfway between the last detection it keeps and the first it drops."""
@@ -90,13 +98,22 @@ class Accuracy:
         return float(100 * np.mean(by_class)) if by_class else float("nan")
 
     @cached_property
+    def boxes_hit(self) -> np.ndarray:
+        """For each detection, picture after picture, its true box at IoU 0.5 as a number among all that count."""
+        counted = (box["id"] for box in self._truth.anns.values() if not box["iscrowd"])
+        numbers = {box_id: number for number, box_id in enumerate(counted)}
+        hit = np.full(len(self._found.anns), FALSE_ALARM)
+        for pair in self._evaluate(np.array([0.5]))["matched"]:
+            found, true = map(int, pair.split("_"))
+            hit[found - 1] = numbers.get(true, IGNORED)
+        return hit
+
+    @cached_property
     def _matches(self) -> _Matches:
-        pairs = (pair.split("_") for pair in self._evaluate(np.array([0.5]))["matched"])
-        on_crowd = {int(found): self._truth.anns[int(true)]["iscrowd"] for found, true in pairs}
         rows = [
-            (box["image_id"] - 1, box["category_id"] - 1, box["score"], box["id"] in on_crowd)
-            for box in self._found.anns.values()
-            if not on_crowd.get(box["id"])
+            (box["image_id"] - 1, box["category_id"] - 1, box["score"], hit != FALSE_ALARM)
+            for box, hit in zip(self._found.anns.values(), self.boxes_hit)
+            if hit != IGNORED
         ]
         pictures, class_ids, scores, hits = np.array(sorted(rows, key=lambda row: -row[2])).reshape(-1, 4).T
         return _Matches(pictures.astype(int), class_ids.astype(int), scores, hits.astype(bool))

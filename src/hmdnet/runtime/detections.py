@@ -64,6 +64,9 @@ class Labels:
         """The boxes that a model has to find."""
         return len(self) - int(np.count_nonzero(self.crowd))
 
+    def where(self, keep: np.ndarray) -> Labels:
+        return Labels(self.xyxy[keep], self.class_ids[keep], self.crowd[keep])
+
     def to_json(self) -> dict[str, Any]:
         """The arguments of `of`."""
         return {"xyxy": self.xyxy.round(3).tolist(), "class_ids": self.class_ids.tolist(), "crowd": self.crowd.tolist()}

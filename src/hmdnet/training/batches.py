@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from hmdnet.data.store import Split
-from hmdnet.models.hmdnet import to_input
+from hmdnet.models.network import to_input
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from itertools import islice
 import torch
 
 from hmdnet.data.store import Split
-from hmdnet.models.hmdnet import HmdNet
+from hmdnet.models.network import Network
 from hmdnet.training.epochs import epoch_batches
 from hmdnet.training.hardware import Hardware
 from hmdnet.training.loss import detection_loss
@@ -16,7 +16,7 @@ from hmdnet.training.recipe import Recipe
 _BATCHES = 50
 
 
-def backward_passes(model: HmdNet, split: Split, recipe: Recipe, hardware: Hardware) -> Iterator[HmdNet]:
+def backward_passes(model: Network, split: Split, recipe: Recipe, hardware: Hardware) -> Iterator[Network]:
     """A copy of the model, yielded after each batch with that batch's gradients."""
     model = copy.deepcopy(model).to(hardware.device).to(memory_format=torch.channels_last).train()
     for batch in islice(epoch_batches(split, recipe, hardware, epoch=0), _BATCHES):

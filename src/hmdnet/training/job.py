@@ -11,6 +11,7 @@ from hmdnet.data.store import Store
 from hmdnet.models.checkpoint import Checkpoint
 from hmdnet.runtime.files import write_atomically
 from hmdnet.training.augment import Augmentation
+from hmdnet.training.distillation import Teacher
 from hmdnet.training.fade import Fade
 from hmdnet.training.hardware import Hardware
 from hmdnet.training.loop import train
@@ -18,7 +19,7 @@ from hmdnet.training.recipe import Recipe
 from hmdnet.training.state import Metrics
 from hmdnet.training.team import ALONE, Team
 
-SETTINGS, START, STATE = "job.json", "start.safetensors", "state.safetensors"
+SETTINGS, START, TEACHER, STATE = "job.json", "start.safetensors", "teacher.safetensors", "state.safetensors"
 
 
 @dataclass(frozen=True)
@@ -26,15 +27,20 @@ class Job:
     start: Checkpoint
     recipe: Recipe
     device: str
+    precision: str = "auto"
     team_size: int = 1
     # The channels that stay, in sparse training. They are chosen once, so every process and every resume has the same.
     keep: dict[str, list[bool]] | None = None
+    teacher: Checkpoint | None = None
 
     def save(self, folder: Path) -> None:
         self.start.save(folder / START)
+        if self.teacher:
+            self.teacher.save(folder / TEACHER)
         settings = {
             "recipe": asdict(self.recipe),
             "device": self.device,
+            "precision": self.precision,
             "team_size": self.team_size,
             "keep": self.keep,
         }
@@ -45,11 +51,14 @@ class Job:
         settings = json.loads((folder / SETTINGS).read_bytes())
         recipe = settings.pop("recipe")
         recipe["augmentation"] = Augmentation(**recipe["augmentation"])
-        return cls(Checkpoint.load(folder / START), Recipe(**recipe), **settings)
+        teacher = Checkpoint.load(folder / TEACHER) if (folder / TEACHER).exists() else None
+        return cls(Checkpoint.load(folder / START), Recipe(**recipe), teacher=teacher, **settings)
 
     def run(
         self, folder: Path, store: Store, team: Team = ALONE, on_epoch: Callable[[list[Metrics]], None] = lambda _: None
     ) -> Checkpoint:
-        model, hardware = self.start.model, Hardware.choose(self.device, team)
+        model, hardware = self.start.model, Hardware.choose(self.device, self.precision, team)
         fade = Fade(model, self.keep) if self.keep else None
-        return replace(self.start, model=train(model, store, self.recipe, hardware, fade, folder / STATE, on_epoch))
+        teacher = Teacher(self.teacher.model, hardware) if self.teacher else None
+        trained = train(model, store, self.recipe, hardware, fade, teacher, folder / STATE, on_epoch)
+        return replace(self.start, model=trained)

@@ -5,16 +5,18 @@ import time
 from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
-from typing import Protocol
 
 import torch
 from torch import Tensor, nn
 
 from hmdnet.data.store import Store
 from hmdnet.errors import HmdnetError
-from hmdnet.models.hmdnet import HmdNet
+from hmdnet.models.network import Network
 from hmdnet.progress import progress_bar
+from hmdnet.training.distillation import Teacher
 from hmdnet.training.epochs import batches_per_epoch, epoch_batches
+from hmdnet.training.fade import Fade
+from hmdnet.training.gammas import count_gammas, penalise_gammas
 from hmdnet.training.hardware import Hardware
 from hmdnet.training.loss import LOSS_NAMES, detection_loss
 from hmdnet.training.recipe import Recipe
@@ -27,30 +29,37 @@ _MAX_GRADIENT_NORM = 10.0
 _AVERAGED_SHARE = 0.05  # the moving average remembers about this share of the steps so far
 
 
-class Sparsity(Protocol):
-    def apply(self, model: nn.Module, progress: float) -> None:
-        """Push a model's weights towards sparsity after a step. `progress` ends at exactly 1."""
+class _WithFeatures(nn.Module):
+    """DDP follows only what a module's `forward` returns."""
+
+    def __init__(self, model: Network) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, pictures: Tensor) -> tuple[list[Tensor], list[Tensor]]:
+        return self.model.with_features(pictures)
 
 
 def train(
-    start: HmdNet,
+    start: Network,
     store: Store,
     recipe: Recipe,
     hardware: Hardware,
-    sparsity: Sparsity | None = None,
+    fade: Fade | None = None,
+    teacher: Teacher | None = None,
     state_file: Path | None = None,
     on_epoch: Callable[[list[Metrics]], None] = lambda history: None,
-) -> HmdNet:
+) -> Network:
     """Train, and return the moving average of the weights, on the CPU, from its best epoch on validation data.
 
-    With `sparsity` it is the last epoch, as only that one is fully sparse. Training goes on from `state_file`, and
+    In sparse training it is the last epoch, as that one is the sparsest. Training goes on from `state_file`, and
     keeps that up to date. In a team, only the leader validates, saves, and returns the best epoch.
     """
-    state, team = TrainingState(start, hardware), hardware.team
+    state, team = TrainingState(start, hardware, recipe.optimizer), hardware.team
     if state_file and state_file.exists():
         state.restore(state_file)
     model, optimizer, scaler = state.model, state.optimizer, state.scaler
-    network = team.in_step(model)
+    network, weights, averaged = team.in_step(_WithFeatures(model)), _floats(model), _floats(state.average)
     pictures = store.splits["train"]
     steps_per_epoch = batches_per_epoch(pictures, recipe)
     steps = recipe.epochs * steps_per_epoch
@@ -63,35 +72,40 @@ def train(
             batches = epoch_batches(pictures, recipe, hardware, epoch)
             for step, batch in enumerate(batches, (epoch - 1) * steps_per_epoch + 1):
                 with hardware.autocast():
-                    maps = network(batch.pictures)
+                    features, maps = network(batch.pictures)
                 losses = detection_loss(model.head, maps, batch)
+                loss = losses.sum() + (teacher.loss(batch.pictures, features, maps) if teacher else 0)
 
                 for group in optimizer.param_groups:
                     group["lr"] = recipe.learning_rate * _rate_share((step - 0.5) / steps)
                 optimizer.zero_grad()
-                scaler.scale(losses.sum()).backward()
+                scaler.scale(loss).backward()
                 scaler.unscale_(optimizer)
                 nn.utils.clip_grad_norm_(model.parameters(), _MAX_GRADIENT_NORM, foreach=True)
+                if recipe.gamma_penalty:
+                    penalise_gammas(model, recipe.gamma_penalty)
                 scaler.step(optimizer)
                 scaler.update()
 
-                _update_average(state.average, model, step)
-                if sparsity:
-                    sparsity.apply(model, step / steps)
-                    sparsity.apply(state.average, step / steps)
+                # The window grows with the run, so one setting suits both a short and a long schedule.
+                torch._foreach_lerp_(averaged, weights, 1 / (1 + _AVERAGED_SHARE * step))
+                if fade:
+                    fade.apply(model, step / steps)
+                    fade.apply(state.average, step / steps)
                 totals += losses.detach()
                 bar.advance(task)
 
             metrics = dict(zip(LOSS_NAMES, (team.mean(totals) / steps_per_epoch).tolist(), strict=True))
             # The weights too, since the loss does not show what the last step did.
-            if team.anyone(not all(tensor.isfinite().all() for tensor in (totals, *_floats(model)))):
+            if team.anyone(not all(tensor.isfinite().all() for tensor in (totals, *weights))):
                 raise HmdnetError(
                     f"the loss diverged in epoch {epoch}. "
                     f"Lower this stage's learning_rate: try {recipe.learning_rate / 4:.2g}."
                 )
             if team.leads:
                 metrics["pictures_per_second"] = steps_per_epoch * recipe.batch_size / (time.perf_counter() - started)
-                _validate(state, store, metrics, keep_last=sparsity is not None)
+                _validate(state, store, metrics, keep_last=bool(fade or recipe.gamma_penalty))
+                state.gamma_counts.append(count_gammas(state.average))
                 state.history.append(metrics | {"seconds": time.perf_counter() - started})
                 if state_file:
                     state.save(state_file)
@@ -123,12 +137,6 @@ def _rate_share(progress: float) -> float:
     """A linear warm-up, then half a cosine."""
     cosine = (1 + math.cos(math.pi * progress)) / 2
     return min(progress / _WARM_UP_SHARE, 1) * (_FINAL_RATE_SHARE + (1 - _FINAL_RATE_SHARE) * cosine)
-
-
-@torch.no_grad()
-def _update_average(average: nn.Module, model: nn.Module, step: int) -> None:
-    """The window grows with the run, so one setting suits both a short and a long schedule."""
-    torch._foreach_lerp_(_floats(average), _floats(model), 1 / (1 + _AVERAGED_SHARE * step))
 
 
 def _floats(model: nn.Module) -> list[Tensor]:

@@ -1,8 +1,11 @@
 """The settings of one phase of training."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from hmdnet.training.augment import Augmentation
+
+OptimizerName = Literal["adamw", "sgd"]
 
 
 @dataclass(frozen=True)
@@ -12,3 +15,5 @@ class Recipe:
     batch_size: int = 16  # of all processes together
     seed: int = 0
     augmentation: Augmentation = field(default_factory=Augmentation)
+    optimizer: OptimizerName = "adamw"
+    gamma_penalty: float = 0.0  # the papers' lambda, which weighs the L1 norm of every batch norm's gamma

@@ -14,7 +14,7 @@ from torch import distributed
 from hmdnet.data.shards import PIXELS
 from hmdnet.data.store import STORE_INDEX, Store
 from hmdnet.errors import HmdnetError, describe
-from hmdnet.training.job import SETTINGS, START, STATE, Job
+from hmdnet.training.job import SETTINGS, START, STATE, TEACHER, Job
 from hmdnet.training.team import Team
 
 FAILURE = "failure.txt"  # in the job's folder, since torchrun buries a message among tracebacks
@@ -27,7 +27,7 @@ def work(folder: Path, store: Path, team: Team) -> None:
         raise HmdnetError("the hosts run different code. Install the same hmdnet on all of them.")
 
     receives = team.local_rank == 0 and not team.leads
-    for name in (SETTINGS, START, STATE):
+    for name in (SETTINGS, START, STATE, TEACHER):
         team.share(folder / name, receives)
     job = Job.load(folder)
     if job.team_size != team.size:

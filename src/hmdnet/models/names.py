@@ -1,0 +1,5 @@
+"""The networks' names, for code that must not wait for torch to load."""
+
+from typing import Literal
+
+Architecture = Literal["hmdnet", "yolov5n", "yolov5s", "yolo-mobilenetv2", "yolo-resnet50"]

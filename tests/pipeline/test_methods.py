@@ -1,0 +1,62 @@
+"""The papers' methods and the time budget, through the real stages."""
+
+import json
+import re
+
+import pytest
+from helpers import ROOT, agent_command, background, run
+from workspaces import repro
+
+from hmdnet.orchestration.form import Form
+from hmdnet.pipeline.budgets import budget_of
+from hmdnet.pipeline.params import Params, edit_params
+from hmdnet.pruning.plan import Budget
+from hmdnet.text import read_yaml
+
+PRESETS = read_yaml(ROOT / "src/hmdnet/pipeline/presets.yaml")
+ONLY_TIME = {"budget.parameters": None, "budget.gflops": None}
+
+
+def use_preset(folder, name, **changes):
+    preset = {key: value for key, value in PRESETS[name].items() if key != "data.source"}
+    edit_params(folder / "params.yaml", preset | changes)
+
+
+@pytest.mark.system
+def test_the_obstacles_preset_runs_and_another_ratio_reuses_its_sparse_training(workspace):
+    brief = {f"{stage}.epochs": 2 for stage in ("train_base", "train_sparse", "finetune")}
+    use_preset(workspace, "obstacles", **brief, **{"data.size": 128, "train_base.model": "yolov5n"})
+    assert "cut 30% of the channels" in repro(workspace)[1]
+    edit_params(workspace / "params.yaml", {"prune.ratio": 0.5, "prune.method": "regular"})
+    stages, output = repro(workspace, "prune")
+    assert stages == ["preflight", "plan", "prune"]
+    assert re.search(r"cut 4\d% of the channels", output)
+
+
+def test_a_quick_update_or_a_typed_budget_takes_the_place_of_a_papers_ratio(workspace):
+    use_preset(workspace, "paper")
+    params = Params.load(workspace / "params.yaml")
+    assert budget_of(params) is None
+    assert Form(max_gflops=1).changes(params) == {"budget.gflops": 1, "prune.ratio": None}
+    edit_params(workspace / "params.yaml", {"train_base.start_from": 1})
+    assert budget_of(Params.load(workspace / "params.yaml")) == Budget()
+
+
+def test_an_unreachable_time_is_refused_before_any_training(workspace):
+    edit_params(workspace / "params.yaml", {"budget.milliseconds": 0.001})
+    result = run("dvc", "repro", status=255)
+    assert re.search(r"time budget cannot be met.* takes \d+\.\d\d ms", result.stderr)
+    assert "train_base" not in result.stdout
+
+
+@pytest.mark.system
+def test_candidates_are_timed_by_a_remote_agent(finished, site, device_python, tmp_path):
+    device = site.enrol()
+    name = device.config.name
+    changes = {"benchmark.devices": {name: "onnxruntime"}, "budget.device": name, "budget.milliseconds": 1000}
+    edit_params(finished / "params.yaml", ONLY_TIME | changes | {"promote.name": site.name})
+    with background(*agent_command(device_python, device.file), log=tmp_path / "log"):
+        output = repro(finished, "plan")[1]
+    assert re.search(rf"0\.900 M parameters and 2\.37 GFLOPs: \d+\.\d\d ms on {name}", output)
+    assert "measuring bundle" in (tmp_path / "log").read_text()
+    assert json.loads((finished / "build/plan.json").read_text())["backbone.stages.6.0.expand"] == 960
