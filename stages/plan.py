@@ -3,7 +3,7 @@ from dataclasses import asdict
 
 from hmdnet.data.store import Store
 from hmdnet.pipeline import paths
-from hmdnet.pipeline.budgets import budget_of
+from hmdnet.pipeline.budgets import budget_of, describe_time
 from hmdnet.pipeline.stage import stage
 from hmdnet.pipeline.starts import blank_network, registered_network
 from hmdnet.pipeline.stopwatch import stopwatch
@@ -25,7 +25,8 @@ def main() -> None:
         widths: Widths | None
         if budget and params.budget.milliseconds:
             with stopwatch(full, store, params) as time_of:
-                widths = plan_for_time(graph, budget, params.budget.milliseconds, time_of)
+                widths, network_ms = plan_for_time(graph, budget, params.budget.milliseconds, time_of)
+            print(describe_time(network_ms, params.budget))
         else:
             widths = plan_widths(graph, budget) if budget else None
         paths.PLAN.write_text(json.dumps(widths, indent=2))

@@ -17,7 +17,8 @@ def main() -> None:
         devices = {device: load_outcome(paths.DEVICES / device).result for device in verdict.devices}
         manifest = Bundle.load(paths.BUNDLE).manifest
         picture = str(paths.BUNDLE / next(iter(manifest.checks)))
-        report = Report(comparison, devices, verdict, manifest.synthetic, picture, server_address())
+        budget = current.params.budget
+        report = Report(comparison, devices, verdict, budget, manifest.synthetic, picture, server_address())
 
         paths.REPORT.write_text(str(report), encoding="utf-8")
         analysis, params = Analysis.model_validate_json(paths.ANALYSIS.read_bytes()), current.params.flat()

@@ -8,7 +8,7 @@ from helpers import ROOT, agent_command, background, run
 from workspaces import repro
 
 from hmdnet.orchestration.form import Form
-from hmdnet.pipeline.budgets import budget_of
+from hmdnet.pipeline.budgets import budget_of, describe_time
 from hmdnet.pipeline.params import Params, edit_params
 from hmdnet.pruning.plan import Budget
 from hmdnet.text import read_yaml
@@ -42,6 +42,20 @@ def test_a_quick_update_or_a_typed_budget_takes_the_place_of_a_papers_ratio(work
     assert budget_of(Params.load(workspace / "params.yaml")) == Budget()
 
 
+@pytest.mark.parametrize(
+    ("network_ms", "other_limits", "ending"),
+    [
+        (1.9, {}, "95% of budget.milliseconds."),
+        (2.1, {}, "disturbed a timing."),
+        (1, {}, "set budget.parameters and budget.gflops to null."),
+        (1, {"parameters": None, "gflops": None}, "50% of budget.milliseconds."),
+    ],
+)
+def test_a_time_over_or_far_under_its_budget_is_explained(network_ms, other_limits, ending):
+    budget = Params.load(ROOT / "params.yaml").budget.model_copy(update={"milliseconds": 2, **other_limits})
+    assert describe_time(network_ms, budget).endswith(ending)
+
+
 def test_an_unreachable_time_is_refused_before_any_training(workspace):
     edit_params(workspace / "params.yaml", {"budget.milliseconds": 0.001})
     result = run("dvc", "repro", status=255)
@@ -58,5 +72,6 @@ def test_candidates_are_timed_by_a_remote_agent(finished, site, device_python, t
     with background(*agent_command(device_python, device.file), log=tmp_path / "log"):
         output = repro(finished, "plan")[1]
     assert re.search(rf"0\.900 M parameters and 2\.37 GFLOPs: \d+\.\d\d ms on {name}", output)
+    assert f"ms on {name} in fp32, 0% of budget.milliseconds" in output
     assert "measuring bundle" in (tmp_path / "log").read_text()
     assert json.loads((finished / "build/plan.json").read_text())["backbone.stages.6.0.expand"] == 960

@@ -58,14 +58,14 @@ def stepped_time(graph, timed):
 @given(st.floats(1.82, 4.2))
 def test_a_time_budget_is_met_from_just_below_in_few_timings(graph, limit):
     time_of = stepped_time(graph, timed := [])
-    widths = plan_for_time(graph, Budget(), limit, time_of)
+    widths, network_ms = plan_for_time(graph, Budget(), limit, time_of)
     assert len(timed) <= 16
-    assert 0.9 * limit <= time_of(widths) <= limit
+    assert 0.9 * limit <= time_of(widths) == network_ms <= limit
 
 
 def test_the_other_limits_hold_beside_a_time_budget(graph):
     time_of = stepped_time(graph, timed := [])
-    assert plan_for_time(graph, Budget(gflops=0.6), 100, time_of) == plan_widths(graph, Budget(gflops=0.6))
+    assert plan_for_time(graph, Budget(gflops=0.6), 100, time_of)[0] == plan_widths(graph, Budget(gflops=0.6))
     assert len(timed) == 1
 
 

@@ -1,10 +1,13 @@
-"""What params.yaml asks of the plan."""
+"""What params.yaml asks of the plan, and how near a network came."""
 
 import math
 
+from hmdnet.pipeline.params import Budget as BudgetSettings
 from hmdnet.pipeline.params import Params
 from hmdnet.pruning.plan import Budget
 from hmdnet.pruning.ratio import REGULAR_MULTIPLE
+
+_WELL_USED = 0.9  # of a time budget
 
 
 def budget_of(params: Params) -> Budget | None:
@@ -17,3 +20,17 @@ def budget_of(params: Params) -> Budget | None:
     if params.train_sparse.method == "l1":
         return None
     return Budget(multiple=REGULAR_MULTIPLE if prune.method == "regular" else 1, channel_share=1 - prune.ratio)
+
+
+def describe_time(network_ms: float, budget: BudgetSettings) -> str:
+    assert budget.milliseconds
+    share = network_ms / budget.milliseconds
+    text = (
+        f"The network takes {network_ms:.2f} ms on {budget.device} in {budget.precision}, "
+        f"{share:.0%} of budget.milliseconds."
+    )
+    if share > 1:
+        return f"{text} That is over it: other work on the device may have disturbed a timing."
+    if share < _WELL_USED and (budget.parameters or budget.gflops):
+        return f"{text} To use more of it, set budget.parameters and budget.gflops to null."
+    return text

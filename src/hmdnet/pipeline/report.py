@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from hmdnet.edge.messages import DeviceResult
 from hmdnet.errors import printable
 from hmdnet.pipeline import paths
+from hmdnet.pipeline.budgets import describe_time
 from hmdnet.pipeline.evidence import Comparison, Scores, Verdict
+from hmdnet.pipeline.params import Budget
 from hmdnet.registry.address import CHAMPION, ModelUri, without_credentials
 from hmdnet.tables import render_table
 
@@ -31,6 +33,7 @@ class Report:
     comparison: Comparison
     devices: dict[str, DeviceResult]
     verdict: Verdict
+    budget: Budget
     synthetic: bool
     picture: str  # for the example command
     server: str | None
@@ -81,6 +84,9 @@ class Report:
             )
         if not any(result.engines["fp32"].empty_pictures for result in self.devices.values()):
             notes.append("False alarms were not judged: every validation picture has a marker. Add some without.")
+        if self.budget.milliseconds:
+            engine = self.devices[self.budget.device].engines[self.budget.precision]
+            notes.append(describe_time(engine.step_ms["inference"].p50, self.budget))
         times_headings = ("network\nms", "frame\np50 ms", "frame\np95 ms", "frames/s", "watts")
         headings = ("device", "precision", "gate", "val\nAP50", "false\nalarms", *times_headings)
         return Table(headings, rows, 3, [*notes, *self.verdict.objections()])

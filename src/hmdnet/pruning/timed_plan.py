@@ -11,12 +11,14 @@ _LEAST, _MOST = 0.935, 0.965
 _MAX_TIMINGS = 16  # each may cost a device an engine's build
 
 
-def plan_for_time(graph: ChannelGraph, budget: Budget, limit_ms: float, time_of: Callable[[Widths], float]) -> Widths:
-    """Bisect the steps in which the network grows, until a candidate is just under the limit."""
+def plan_for_time(
+    graph: ChannelGraph, budget: Budget, limit_ms: float, time_of: Callable[[Widths], float]
+) -> tuple[Widths, float]:
+    """Bisect the steps in which the network grows, until a candidate is just under the limit. Gives it and its time."""
     fitting = narrowest_widths(graph, budget)
     *untried, too_slow = [fitting, *growth(graph, budget, fitting)]
-    if time_of(too_slow) <= limit_ms:
-        return too_slow
+    if (widest_ms := time_of(too_slow)) <= limit_ms:
+        return too_slow, widest_ms
     if (fitting_ms := time_of(fitting)) > limit_ms:
         raise HmdnetError(
             f"the time budget cannot be met: with every layer {budget.multiple} channels wide, the network takes "
@@ -36,4 +38,4 @@ def plan_for_time(graph: ChannelGraph, budget: Budget, limit_ms: float, time_of:
             fitting, fitting_ms, untried = untried[middle], time_ms, untried[middle + 1 :]
         else:
             too_slow, untried = untried[middle], untried[:middle]
-    return fitting
+    return fitting, fitting_ms
