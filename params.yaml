@@ -43,7 +43,7 @@ train_base:
 budget:                     # the pruned model stays within every limit that is not null
   parameters: 150000
   gflops: 0.6               # at 640x640, as papers quote it
-  milliseconds: null        # the network's median time, on the device and in the precision below
+  milliseconds: null        # the network's time, on the device and in the precision below
   device: local
   precision: fp32
   multiple: 16              # of every layer's width
@@ -68,6 +68,7 @@ benchmark:
   devices:                  # `local` or an enrolled device, each with the backend that it must use
     local: auto             # auto, tensorrt or onnxruntime
   precisions: [fp32, fp16, int8]
+  timed_seconds: 3          # of each engine; raise it on a machine whose speed wavers
   offline_seconds: 120      # a device that is silent for so long ends the stage
   timeout_minutes: 90       # and so does one that has not answered by then
 

@@ -30,9 +30,10 @@ from hmdnet.pipeline.params import edit_params
 from hmdnet.pruning.graph import ChannelGraph
 from hmdnet.runtime.detector import Detector
 from hmdnet.runtime.onnx_backend import OnnxBackend
+from hmdnet.runtime.timing import quietest_median
 from hmdnet.tables import render_table
 
-_ROUNDS, _FRAMES_A_ROUND = 10, 10
+_ROUNDS, _FRAMES_A_ROUND = 4, 50
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def time_side_by_side(models: list[Model]) -> None:
                 model.backend(pixels)
                 own.append(time.perf_counter() - started)
     for model, own in zip(models, times, strict=True):
-        model.figures["network ms"] = 1000 * float(np.median(own))
+        model.figures["network ms"] = 1000 * quietest_median(np.array(own))
 
 
 def sizes() -> str:

@@ -100,6 +100,7 @@ def fresh_workspace(dataset, tmp_path_factory):
             "train_sparse.epochs": 2,
             "finetune.epochs": 2,
             "benchmark.precisions": ["fp32"],
+            "benchmark.timed_seconds": 0,
             "gate.min_ap50": 0,
             "gate.max_false_alarms": 1,
             "gate.max_p95_ms": 10_000,

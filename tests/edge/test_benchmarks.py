@@ -3,6 +3,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from fleet_site import misplaced, variant
 from helpers import agent_command, background, run, wait_for
@@ -11,7 +12,7 @@ from proxy import proxy_to
 from hmdnet import Detector, HmdnetError
 from hmdnet.data.scoring import score_detector
 from hmdnet.edge import jobs
-from hmdnet.edge.bench import Bench
+from hmdnet.edge.bench import Bench, timed_files
 from hmdnet.edge.fleet import device_experiment
 from hmdnet.pipeline.devices import benchmark
 from hmdnet.pipeline.params import Benchmark
@@ -20,10 +21,11 @@ from hmdnet.registry.current import open_server
 from hmdnet.registry.runs import search_runs
 from hmdnet.runtime.platforms import Platform
 from hmdnet.runtime.runnable import Runnable
+from hmdnet.runtime.timing import quietest_median, step_times_ms
 
 
 def ask(device, bundle, pack, backend="auto", offline=60, timeout=60):
-    return Question(open_server(), device.config.name, backend, bundle, pack, ["fp32"], offline, timeout)
+    return Question(open_server(), device.config.name, backend, bundle, pack, ["fp32"], 0, offline, timeout)
 
 
 def requests_of(device):
@@ -38,18 +40,31 @@ def device(site):
     return device
 
 
+def test_the_networks_time_is_that_of_its_quietest_stretch_and_not_of_one_lucky_frame():
+    assert quietest_median(np.array([1.4] * 400 + [0.8] * 100 + [0.1] + [1.3] * 499)) == 0.8
+
+
+def test_a_timing_has_all_its_frames_and_all_its_seconds(bundle, pack):
+    detector, files = Detector.of(Runnable(bundle)), timed_files(pack)
+    assert len(step_times_ms(detector, files, 5)) == 5
+    started = time.perf_counter()
+    step_times_ms(detector, files, 5, seconds=0.3)
+    assert time.perf_counter() - started >= 0.3
+
+
 def test_a_bench_measures_the_engines_own_accuracy_alarms_and_steps(bundle, pack, store, tmp_path):
     bench = Bench(Platform.here(), tmp_path / "timings")
-    engine = bench.run(bundle, pack, ["int8"]).result.engines["int8"]
+    engine = bench.run(bundle, pack, ["int8"], 0).result.engines["int8"]
     assert engine.ap50_95 == pytest.approx(
         score_detector(Detector.of(Runnable(bundle, "int8")), store.splits["val"]).ap50_95
     )
     assert list(engine.step_ms) == ["decode", "preparation", "inference", "nms"]
     assert 0 < engine.step_ms["inference"].p50 < engine.frame_ms.p50 <= engine.frame_ms.p95 <= engine.frame_ms.p99
+    assert 0 < engine.network_ms <= engine.step_ms["inference"].p95
     assert engine.check_failure is None
 
     jumpy = variant(misplaced(bundle), score_threshold=0.005, classes=(*store.classes[::-1],))
-    wrong = bench.run(jumpy, pack, ["fp32"]).result.engines["fp32"]
+    wrong = bench.run(jumpy, pack, ["fp32"], 0).result.engines["fp32"]
     assert (
         wrong.empty_pictures
         == sum(not len(labels) for labels in pack.labels)
@@ -77,7 +92,9 @@ def test_an_offline_device_ends_the_stage_by_name(site, bundle, pack, seen_befor
     name = device.config.name
     if seen_before:
         device.once()
-    settings = Benchmark(devices={name: "auto"}, precisions=["fp32"], offline_seconds=0.5, timeout_minutes=9)
+    settings = Benchmark(
+        devices={name: "auto"}, precisions=["fp32"], timed_seconds=0, offline_seconds=0.5, timeout_minutes=9
+    )
     with pytest.raises(HmdnetError, match=rf"device {name}: it is offline: no heartbeat in 0.5 s.*retrains nothing"):
         benchmark(bundle, pack, {name: ["fp32"]}, settings)
     assert [request.tags["state"] for request in requests_of(device)] == ["failed"] * seen_before
@@ -89,7 +106,7 @@ def test_a_device_that_is_slow_unknown_or_on_the_wrong_backend(device, bundle, p
     with pytest.raises(HmdnetError, match="no answer in"):
         ask(device, bundle, pack, timeout=0).answer()
     with pytest.raises(HmdnetError, match="stranger is not enrolled"):
-        Question(open_server(), "stranger", "auto", bundle, pack, ["fp32"], 1, 1).answer()
+        Question(open_server(), "stranger", "auto", bundle, pack, ["fp32"], 0, 1, 1).answer()
 
 
 def test_a_request_that_nobody_waits_for_any_more_is_not_served(device, bundle, pack):
@@ -115,7 +132,7 @@ def test_a_devices_failure_is_told_and_asking_again_recovers(site, bundle, pack,
 
 
 def test_an_agent_killed_while_measuring_says_so_on_its_return(device, bundle, pack, device_python, tmp_path):
-    question = Question(open_server(), device.config.name, "auto", bundle, pack, ["fp32", "fp16", "int8"], 60, 60)
+    question = Question(open_server(), device.config.name, "auto", bundle, pack, ["fp32", "fp16", "int8"], 0, 60, 60)
     question.answer()
     with background(*agent_command(device_python, device.file), log=tmp_path / "log"):
         wait_for(lambda: "measuring" in (tmp_path / "log").read_text())
@@ -143,7 +160,9 @@ def test_a_short_outage_costs_no_measurement_and_a_second_benchmark_measures_aga
         device.once()
         monkeypatch.setenv("MLFLOW_TRACKING_URI", proxy.url)
         name = device.config.name
-        settings = Benchmark(devices={name: "auto"}, precisions=["fp32"], offline_seconds=60, timeout_minutes=1)
+        settings = Benchmark(
+            devices={name: "auto"}, precisions=["fp32"], timed_seconds=0, offline_seconds=60, timeout_minutes=1
+        )
         for count in (1, 2):
             proxy.seen.clear()
             proxy.faults["result.json"] = "bad gateway"

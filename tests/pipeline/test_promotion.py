@@ -24,7 +24,7 @@ GATE = PARAMS.gate.model_copy(update={"min_ap50": 50, "max_p95_ms": 100, "max_fa
 def engine(ap50=99.0, ms=10, **changes):
     fields = {"ap50_95": 50, "ap50_any_class": ap50, "empty_pictures": 20, "false_alarms": 0, "check_failure": None}
     times = {"frame_ms": Percentiles(p50=ms, p95=2 * ms, p99=3 * ms), "step_ms": {}, "frames_per_second": 1000 / ms}
-    return EngineResult(ap50=ap50, sensors=Sensors(), engine_sha256=None, **times, **fields | changes)
+    return EngineResult(ap50=ap50, network_ms=ms, sensors=Sensors(), engine_sha256=None, **times, **fields | changes)
 
 
 def result(bundle_id="0" * 64, pack_sha256="0" * 64, **engines):
@@ -101,7 +101,7 @@ def test_a_rejection_is_recorded_and_can_be_reconsidered(ledger, promote, bundle
 
 
 def test_the_champion_is_measured_again_and_its_old_figure_does_not_count(promote, bundle, pack, tmp_path):
-    today = Bench(Platform.here(), tmp_path / "timings").run(bundle, pack, ["fp32"]).result.engines["fp32"].ap50
+    today = Bench(Platform.here(), tmp_path / "timings").run(bundle, pack, ["fp32"], 0).result.engines["fp32"].ap50
     promote(bundle, local=51)
     worse = promote(variant(bundle), compare=True, local=today - 0.1)
     assert (worse.outcome, worse.champion) == ("rejected", "1")

@@ -45,9 +45,9 @@ def test_the_best_trade_offs_are_those_that_nothing_faster_matches():
 def test_experiments_share_the_base_outlive_a_failure_and_leave_the_workspace_alone(finished):
     edit_params(finished / "params.yaml", {"finetune.epochs": 1})
     status, params = run("git", "status", "--porcelain", cwd=finished).stdout, (finished / "params.yaml").read_bytes()
-    result = run("hmdnet", "sweep", "budget.gflops=0.01,0.45,0.6", cwd=finished / "stages", status=1)
+    result = run("hmdnet", "sweep", "budget.gflops=0.01,0.45,0.6", "training.seed=0", cwd=finished / "stages", status=1)
 
-    assert "with budget.gflops=0.01, preflight: the pruning budget cannot be met" in result.stderr
+    assert "with budget.gflops=0.01 training.seed=0, preflight: the pruning budget cannot be met" in result.stderr
     assert "Running stage 'train_base'" not in result.stdout
     assert result.stdout.count("epoch 1/1 ") == 2
     assert run("git", "status", "--porcelain", cwd=finished).stdout == status

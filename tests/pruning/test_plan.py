@@ -63,6 +63,13 @@ def test_a_time_budget_is_met_from_just_below_in_few_timings(graph, limit):
     assert 0.9 * limit <= time_of(widths) == network_ms <= limit
 
 
+@pytest.mark.parametrize("limit", [3.2, 3.6, 4])
+def test_a_search_that_other_work_misled_is_taken_up_again(graph, limit):
+    quiet = stepped_time(graph, timed := [])
+    widths, _ = plan_for_time(graph, Budget(), limit, lambda widths: quiet(widths) * (1.4 if len(timed) <= 6 else 1))
+    assert 0.9 * limit <= quiet(widths) <= limit
+
+
 def test_the_other_limits_hold_beside_a_time_budget(graph):
     time_of = stepped_time(graph, timed := [])
     assert plan_for_time(graph, Budget(gflops=0.6), 100, time_of)[0] == plan_widths(graph, Budget(gflops=0.6))

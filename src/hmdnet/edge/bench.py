@@ -20,7 +20,7 @@ from hmdnet.runtime.documents import Precision
 from hmdnet.runtime.platforms import Platform
 from hmdnet.runtime.runnable import Runnable
 from hmdnet.runtime.tensorrt_build import build_engine
-from hmdnet.runtime.timing import STEPS, step_times_ms
+from hmdnet.runtime.timing import STEPS, quietest_median, step_times_ms
 
 TIMED_FILES = 32
 _TIMED_FRAMES = 300
@@ -42,9 +42,9 @@ class Bench:
             return Runnable(bundle, precision)
         return Runnable(bundle, precision, build_engine(bundle.network(precision), precision, self.timing_cache))
 
-    def run(self, bundle: Bundle, pack: Pack, precisions: Sequence[Precision]) -> Outcome:
+    def run(self, bundle: Bundle, pack: Pack, precisions: Sequence[Precision], seconds: float) -> Outcome:
         models = [self.build(bundle, precision) for precision in precisions]
-        results = {model.precision: _measure(model, pack) for model in models}
+        results = {model.precision: _measure(model, pack, seconds) for model in models}
         return Outcome(
             DeviceResult(platform=self.platform, bundle_id=bundle.id, pack_sha256=pack.sha256, engines=results),
             {model.precision: model.engine for model in models if model.engine},
@@ -56,7 +56,7 @@ def timed_files(pack: Pack) -> list[bytes]:
     return list(pack.files(range(0, count, math.ceil(count / TIMED_FILES))))
 
 
-def _measure(model: Runnable, pack: Pack) -> EngineResult:
+def _measure(model: Runnable, pack: Pack, seconds: float) -> EngineResult:
     detector = Detector.of(model)
     try:
         run_checks(model, detector)
@@ -74,7 +74,7 @@ def _measure(model: Runnable, pack: Pack) -> EngineResult:
     on_empty = [boxes for boxes, labels in zip(found, pack.labels) if not len(labels)]
 
     files = timed_files(pack)
-    steps, readings = sensors.observe(lambda: step_times_ms(detector, files, _TIMED_FRAMES))
+    steps, readings = sensors.observe(lambda: step_times_ms(detector, files, _TIMED_FRAMES, seconds))
     frames = steps.sum(axis=1)
     return EngineResult(
         ap50=by_class.ap50 if by_class else None,
@@ -85,6 +85,7 @@ def _measure(model: Runnable, pack: Pack) -> EngineResult:
         check_failure=check_failure,
         frame_ms=_percentiles(frames),
         step_ms={name: _percentiles(times) for name, times in zip(STEPS, steps.T)},
+        network_ms=quietest_median(steps[:, STEPS.index("inference")]),
         frames_per_second=1000 / frames.mean(),
         sensors=readings,
         engine_sha256=sha256(model.engine) if model.engine else None,

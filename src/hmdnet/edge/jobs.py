@@ -51,7 +51,8 @@ class Jobs:
             if self.server.now() > request.deadline:
                 raise HmdnetError("the request was past its deadline when the device saw it")
             log.info("measuring bundle %s in %s", request.bundle_id[:12], ", ".join(request.precisions))
-            outcome = self.bench.run(self.downloads.bundle(request), self.downloads.pack(request), request.precisions)
+            bundle, pack = self.downloads.bundle(request), self.downloads.pack(request)
+            outcome = self.bench.run(bundle, pack, request.precisions, request.seconds)
             self._deliver(run, outcome, request.deadline)
         except Exception as error:  # whatever it is, the pipeline is waiting to hear of it
             log.error("benchmark failed: %s", describe(error))

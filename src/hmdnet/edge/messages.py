@@ -28,6 +28,7 @@ class Request(Document):
     pack_run: RunId
     pack_bytes: int = Field(gt=0, le=MAX_PACK_BYTES)
     precisions: List[Precision] = Field(min_length=1)
+    seconds: float = Field(ge=0)  # for which each engine is timed
     deadline: float  # by the server's clock
 
 
@@ -54,12 +55,13 @@ class EngineResult(Frozen):
     check_failure: Optional[str]
     frame_ms: Percentiles
     step_ms: Dict[Step, Percentiles]
+    network_ms: PositiveFloat  # the median of inference, in the quietest stretch of frames
     frames_per_second: PositiveFloat
     sensors: Sensors
     engine_sha256: Optional[Sha256]  # None with ONNX Runtime
 
     def metrics(self) -> Dict[str, float]:
-        figures = self.model_dump(include={"ap50", "ap50_95", "false_alarms", "frames_per_second"})
+        figures = self.model_dump(include={"ap50", "ap50_95", "false_alarms", "network_ms", "frames_per_second"})
         figures.update(self.sensors.model_dump(exclude={"power_mode"}))
         for step, times in [("frame", self.frame_ms), *self.step_ms.items()]:
             figures.update({f"{step}_{percentile}_ms": value for percentile, value in times})

@@ -24,6 +24,7 @@ def sweep(typed: list[str]) -> None:
     """An experiment that fails does not stop the others. Results are saved after each."""
     clone = Clone(paths.require_workspace())
     grid = parse_grid(typed, clone.workspace / paths.PARAMS)
+    varied = [key for key in grid[0] if len(grid) == 1 or any(changes[key] != grid[0][key] for changes in grid)]
     params = (clone.workspace / paths.PARAMS).read_bytes()
     name = f"sweep-{uuid.uuid4().hex[:4]}"
     folder, points, failed = clone.workspace / paths.SWEEPS / name, [], []
@@ -37,7 +38,7 @@ def sweep(typed: list[str]) -> None:
             except HmdnetError as error:
                 failed.append(f"with {describe_changes(changes)}, {error}")
                 continue
-            points += _points(clone, number, f"{name}-{number}", changes)
+            points += _points(clone, number, f"{name}-{number}", {key: changes[key] for key in varied})
             trade_offs.save(points, folder)
 
     if points:
@@ -63,7 +64,7 @@ def _points(clone: Clone, number: int, experiment: str, changes: Changes) -> lis
     return [
         Point(
             *(number, experiment, describe_changes(changes), device, precision),
-            *(engine.ap50 or 0.0, engine.ap50_95 or 0.0, engine.step_ms["inference"].p50),
+            *(engine.ap50 or 0.0, engine.ap50_95 or 0.0, engine.network_ms),
             *(model.parameters, model.gflops),
         )
         for device in Params.load(clone.root / paths.PARAMS).benchmark.devices

@@ -41,7 +41,7 @@ def benchmark(
         raise HmdnetError(
             f"a device takes at most {MAX_PACK_BYTES >> 30} GB of validation pictures. Move some to train."
         )
-    limits = settings.offline_seconds, settings.timeout_minutes * 60
+    limits = settings.timed_seconds, settings.offline_seconds, settings.timeout_minutes * 60
     waiting = questions = [
         Question(open_server(), device, settings.devices[device], bundle, pack, precisions[device], *limits)
         for device in remote
@@ -60,7 +60,7 @@ def benchmark(
     if LOCAL_DEVICE in precisions:
         with _naming(LOCAL_DEVICE):
             bench = Bench(Platform.here(settings.devices[LOCAL_DEVICE]), paths.TIMING_CACHE)
-            outcomes[LOCAL_DEVICE] = bench.run(bundle, pack, precisions[LOCAL_DEVICE])
+            outcomes[LOCAL_DEVICE] = bench.run(bundle, pack, precisions[LOCAL_DEVICE], settings.timed_seconds)
     for question in () if keep_answers else questions:
         question.spend()
     return {device: outcomes[device] for device in precisions}

@@ -161,6 +161,7 @@ class FinetunePhase(Phase):
 class Benchmark(_Section):
     devices: dict[Name, Literal["auto", "tensorrt", "onnxruntime"]] = Field(min_length=1)
     precisions: list[Literal["fp32", "fp16", "int8"]]
+    timed_seconds: float = Field(ge=0, le=600)
     offline_seconds: float = Field(gt=0)
     timeout_minutes: float = Field(gt=0)
 

@@ -29,6 +29,7 @@ class Question:
     bundle: Bundle
     pack: Pack
     precisions: list[Precision]
+    timed_seconds: float
     offline_seconds: float
     timeout_seconds: float
     _run: RemoteRun | None = None
@@ -83,7 +84,8 @@ class Question:
     def _ask(self, experiment: str, status: Status) -> RemoteRun:
         """Asking twice is harmless: the same question of the same hardware and software finds the first request."""
         self._require_backend(status.platform.backend)
-        facts = (self.bundle.id, self.pack.sha256, self.precisions, status.platform, status.power_mode, status.release)
+        question = self.bundle.id, self.pack.sha256, self.precisions, self.timed_seconds
+        facts = *question, status.platform, status.power_mode, status.release
         key = sha256("\n".join(map(str, facts)).encode())
         for run in search_runs(self.server, [experiment], f"tags.key = '{key}' AND tags.state != 'failed'"):
             if (
@@ -98,6 +100,7 @@ class Question:
             pack_run=self._publish("validation pack", self.pack.sha256, self._upload_pack),
             pack_bytes=self.pack.path.stat().st_size,
             precisions=self.precisions,
+            seconds=self.timed_seconds,
             deadline=self.server.now() + self.timeout_seconds,
         )
         tags = {"key": key, "state": "queued", "request": request.model_dump_json()}

@@ -75,7 +75,7 @@ class Report:
             for precision, engine in result.engines.items():
                 gate = "fails" if own.objections[precision] else "chosen" if precision == own.precision else "passes"
                 alarms = f"{engine.false_alarms} of {engine.empty_pictures}"
-                network = f"{engine.step_ms['inference'].p50:.2f}"
+                network = f"{engine.network_ms:.2f}"
                 times = engine.frame_ms.p50, engine.frame_ms.p95, engine.frames_per_second, engine.sensors.mean_watts
                 rows.append((device, precision, gate, _figure(engine.ap50), alarms, network, *map(_figure, times)))
             mode = result.engines["fp32"].sensors.power_mode
@@ -86,7 +86,7 @@ class Report:
             notes.append("False alarms were not judged: every validation picture has a marker. Add some without.")
         if self.budget.milliseconds:
             engine = self.devices[self.budget.device].engines[self.budget.precision]
-            notes.append(describe_time(engine.step_ms["inference"].p50, self.budget))
+            notes.append(describe_time(engine.network_ms, self.budget))
         times_headings = ("network\nms", "frame\np50 ms", "frame\np95 ms", "frames/s", "watts")
         headings = ("device", "precision", "gate", "val\nAP50", "false\nalarms", *times_headings)
         return Table(headings, rows, 3, [*notes, *self.verdict.objections()])

@@ -25,13 +25,13 @@ from hmdnet.runtime.files import file_sha256
 
 @contextmanager
 def stopwatch(full: Checkpoint, store: Store, params: Params) -> Iterator[Callable[[Widths], float]]:
-    """Gives a function from widths to the network's median milliseconds."""
+    """Gives a function from widths to the network's milliseconds."""
     graph, device, precision = ChannelGraph.of(full.model), params.budget.device, params.budget.precision
 
     def time_of(widths: Widths) -> float:
         bundle = timing_bundle(_candidate(full, graph, widths, store), store, precision)
         outcomes = benchmark(bundle, pack, {device: [precision]}, params.benchmark)
-        milliseconds = outcomes[device].result.engines[precision].step_ms["inference"].p50
+        milliseconds = outcomes[device].result.engines[precision].network_ms
         print(f"{graph.cost(widths)}: {milliseconds:.2f} ms on {device}", flush=True)
         return milliseconds
 

@@ -6,8 +6,9 @@ from hmdnet.errors import HmdnetError
 from hmdnet.pruning.graph import ChannelGraph
 from hmdnet.pruning.plan import Budget, Widths, growth, narrowest_widths
 
-# Shares of the budget. The room on both sides is for the scatter between this timing and the benchmark's.
-_LEAST, _MOST = 0.935, 0.965
+# Shares of the budget. A candidate is picked for a low timing, so the benchmark's tends to be higher.
+_LEAST, _MOST = 0.915, 0.95
+_CONFIRMED = 0.97  # of a first timing: a second one below that shows it to have been disturbed
 _MAX_TIMINGS = 16  # each may cost a device an engine's build
 
 
@@ -32,7 +33,10 @@ def plan_for_time(
             held |= {group for group in fitting if too_slow[group] != fitting[group]}
             untried = list(growth(graph, budget, fitting, held))
         if fitting_ms >= _LEAST * limit_ms or not untried:
-            break
+            if (again_ms := time_of(fitting)) >= _CONFIRMED * fitting_ms:
+                break
+            fitting_ms, held, untried = again_ms, set(), list(growth(graph, budget, fitting))
+            continue
         middle = len(untried) // 2
         if (time_ms := time_of(untried[middle])) <= _MOST * limit_ms:
             fitting, fitting_ms, untried = untried[middle], time_ms, untried[middle + 1 :]
