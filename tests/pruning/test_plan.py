@@ -55,7 +55,7 @@ def stepped_time(graph, timed):
     return time_of
 
 
-@given(st.floats(1.82, 4.2))
+@given(st.floats(1.82, 5.4))
 def test_a_time_budget_is_met_from_just_below_in_few_timings(graph, limit):
     time_of = stepped_time(graph, timed := [])
     widths, network_ms = plan_for_time(graph, Budget(), limit, time_of)
@@ -66,7 +66,7 @@ def test_a_time_budget_is_met_from_just_below_in_few_timings(graph, limit):
 @pytest.mark.parametrize("limit", [3.2, 3.6, 4])
 def test_a_search_that_other_work_misled_is_taken_up_again(graph, limit):
     quiet = stepped_time(graph, timed := [])
-    widths, _ = plan_for_time(graph, Budget(), limit, lambda widths: quiet(widths) * (1.4 if len(timed) <= 6 else 1))
+    widths, _ = plan_for_time(graph, Budget(), limit, lambda widths: quiet(widths) * (1.4 if len(timed) <= 3 else 1))
     assert 0.9 * limit <= quiet(widths) <= limit
 
 

@@ -94,7 +94,8 @@ def precision_and_sizes(analysis: Analysis) -> Figure:
     curve.legend(frameon=False, loc="lower left")
     names = [f"{band.pixels}\n{band.boxes} boxes" for band in analysis.sizes]
     bars = sizes.bar(names, [band.ap50 for band in analysis.sizes], 0.6, color=GREY)
-    sizes.bar_label(bars, fmt="%.1f", label_type="center")
+    for bar, band in zip(bars, analysis.sizes, strict=True):
+        sizes.text(bar.get_center()[0], 3, f"{band.ap50:.1f}", ha="center")
     sizes.vlines(names, *zip(*(band.ap50_interval for band in analysis.sizes), strict=True), color=BLUE, linewidth=2)
     sizes.set(xlabel="marker size, in input pixels", ylabel="AP50, with its 95% interval", ylim=(0, 102))
     return figure
