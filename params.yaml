@@ -15,9 +15,9 @@ data:
   split_seed: 0             # another number draws the split anew
 
 training:
-  device: auto              # or cpu or cuda
-  precision: auto           # or fp32, bf16 or fp16
-  optimizer: adamw          # or sgd, as in the papers
+  device: auto              # auto, cpu or cuda
+  precision: auto           # auto, fp32, bf16 or fp16
+  optimizer: adamw          # adamw, or the papers' sgd
   seed: 0
   batch_size: 8             # of all processes together; each needs a multiple of 4
   processes: 1              # on each host: one for each GPU
@@ -34,13 +34,13 @@ training:
     shape: 0                # pixels by which each batch's size may differ from data.size, a multiple of 32
 
 train_base:
-  model: hmdnet             # or yolov5n, yolov5s, yolo-mobilenetv2 or yolo-resnet50
-  backbone: imagenet        # downloaded once; or the path of that file; or none
-  start_from: null          # or a registered version's number: take its weights, and only fine-tune
+  model: hmdnet             # hmdnet, yolov5n, yolov5s, yolo-mobilenetv2 or yolo-resnet50
+  backbone: imagenet        # imagenet, which is downloaded once; the path of that file; or none
+  start_from: null          # null, or a registered version's number: take its weights, and only fine-tune
   epochs: 10
   learning_rate: 0.002
 
-budget:                     # the pruned model stays within every limit that is not null
+budget:                     # without prune.ratio, the pruned model stays within every limit that is not null
   parameters: 150000
   gflops: 0.6               # at 640x640, as papers quote it
   milliseconds: null        # the network's time, on the device and in the precision below
@@ -49,15 +49,15 @@ budget:                     # the pruned model stays within every limit that is 
   multiple: 16              # of every layer's width
 
 train_sparse:
-  method: fade              # or l1, the papers' penalty on gamma
-  l1_lambda: 0.0006
+  method: fade              # fade, or l1: the papers' penalty on gamma
+  l1_lambda: 0.0006         # for l1 alone
   epochs: 6
   learning_rate: 0.002
 
 prune:
   ratio: null               # as in 0.7: cut that share of all channels, in place of the budget
-  method: regular           # with a ratio: widths in multiples of 8; or normal
-  max_ap50_loss: 1          # a cut that costs more is refused; 100 goes ahead, as the papers do
+  method: regular           # with a ratio: regular, in multiples of 8, or normal
+  max_ap50_loss: 1          # in points: a cut that costs more is refused; 100 goes ahead, as the papers do
 
 finetune:
   distil: true              # also learn from the base model's outputs and features

@@ -41,6 +41,8 @@ _UAV = _SHORT | {
     "finetune.epochs": 6,
 }
 _DEFAULT_METHOD = {
+    "budget.parameters": 150_000,
+    "budget.gflops": 0.6,
     "train_sparse.method": "fade",
     "train_sparse.learning_rate": 0.002,
     "prune.ratio": None,

@@ -3,7 +3,7 @@ from dataclasses import asdict
 
 from hmdnet.data.store import Store
 from hmdnet.pipeline import paths
-from hmdnet.pipeline.budgets import budget_of, describe_time
+from hmdnet.pipeline.budgets import budget_of, describe_time, plan_notes
 from hmdnet.pipeline.stage import stage
 from hmdnet.pipeline.starts import blank_network, registered_network
 from hmdnet.pipeline.stopwatch import stopwatch
@@ -31,6 +31,8 @@ def main() -> None:
             widths = plan_widths(graph, budget) if budget else None
         paths.PLAN.write_text(json.dumps(widths, indent=2))
         print(f"from {graph.cost()} to {graph.cost(widths) if widths else 'the widths that the gammas will choose'}")
+        for note in plan_notes(graph, widths, params):
+            print(f"note: {note}")
         current.log(asdict(graph.cost(widths)) if widths else {})
         current.attach(paths.PLAN)
 

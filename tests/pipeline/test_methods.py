@@ -4,13 +4,17 @@ import json
 import re
 
 import pytest
+import torch
 from helpers import ROOT, agent_command, background, run
 from workspaces import repro
 
+from hmdnet.models.network import Network
 from hmdnet.orchestration.form import Form
-from hmdnet.pipeline.budgets import budget_of, describe_time
+from hmdnet.pipeline.budgets import budget_of, describe_time, plan_notes
+from hmdnet.pipeline.fingerprints import stage_fingerprint
 from hmdnet.pipeline.params import Params, edit_params
-from hmdnet.pruning.plan import Budget
+from hmdnet.pruning.graph import ChannelGraph
+from hmdnet.pruning.plan import Budget, plan_widths
 from hmdnet.text import read_yaml
 
 PRESETS = read_yaml(ROOT / "src/hmdnet/pipeline/presets.yaml")
@@ -46,7 +50,7 @@ def test_a_quick_update_or_a_typed_budget_takes_the_place_of_a_papers_ratio(work
     ("network_ms", "other_limits", "ending"),
     [
         (1.9, {}, "95% of budget.milliseconds."),
-        (2.1, {}, "disturbed a timing."),
+        (2.1, {}, "takes it again."),
         (1, {}, "set budget.parameters and budget.gflops to null."),
         (1, {"parameters": None, "gflops": None}, "50% of budget.milliseconds."),
     ],
@@ -54,6 +58,32 @@ def test_a_quick_update_or_a_typed_budget_takes_the_place_of_a_papers_ratio(work
 def test_a_time_over_or_far_under_its_budget_is_explained(network_ms, other_limits, ending):
     budget = Params.load(ROOT / "params.yaml").budget.model_copy(update={"milliseconds": 2, **other_limits})
     assert describe_time(network_ms, budget).endswith(ending)
+
+
+def changed(folder, changes):
+    edit_params(folder / "params.yaml", changes)
+    return Params.load(folder / "params.yaml")
+
+
+@pytest.mark.parametrize(
+    ("changes", "note"),
+    [
+        ({}, "^$"),
+        ({"train_base.model": "yolo-mobilenetv2"}, "leaves 4% of the parameters"),
+        ({"prune.ratio": 0.5}, "the budget's limits do not hold"),
+        ({"prune.ratio": 0.5, "train_base.start_from": 1}, "not applied again"),
+    ],
+)
+def test_the_plan_says_what_may_surprise(workspace, changes, note):
+    params = changed(workspace, changes)
+    graph = ChannelGraph.of(Network(params.train_base.model, 1, torch.ones(3, 3, 2)))
+    assert re.search(note, "".join(plan_notes(graph, plan_widths(graph, budget_of(params)), params)))
+
+
+def test_a_time_budget_is_planned_again_for_another_backend_but_not_for_another_device(workspace):
+    steps = {"budget.milliseconds": 1}, {"benchmark.devices.orin": "auto"}, {"benchmark.devices.local": "onnxruntime"}
+    first, with_orin, other_backend = (stage_fingerprint("plan", changed(workspace, step)) for step in steps)
+    assert first == with_orin != other_backend
 
 
 def test_an_unreachable_time_is_refused_before_any_training(workspace):

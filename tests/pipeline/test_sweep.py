@@ -24,6 +24,11 @@ def test_settings_as_people_type_them():
         (["budget.gflop=1"], "not a setting .* Did you mean budget.gflops"),
         (["gate.min_ap50=1,2"], "that a sweep can change"),
         (["budget.gflops"], "with commas between them"),
+        (["budget.gflops=0.5,", "0.8"], "0.8: give a setting .* no spaces"),
+        (["budget.gflops=1,2", "prune.ratio=0.5"], "budget.gflops would change nothing, since prune.ratio takes"),
+        (["train_sparse.l1_lambda=0.1,0.2"], "would change nothing, since train_sparse.method is fade"),
+        (["prune.method=normal,regular"], "would change nothing, since prune.ratio is null"),
+        (["train_base.epochs=1,2", "train_base.start_from=1"], "would change nothing, since start_from is set"),
         (["budget.gflops=[1"], "with commas between them"),
         (["budget.gflops=1", "budget.gflops=2"], "given twice"),
         (["budget.gflops=1,-1"], "with budget.gflops=-1: budget.gflops is -1, but it should be greater than 0"),
@@ -33,6 +38,10 @@ def test_settings_as_people_type_them():
 def test_a_bad_setting_is_refused_before_any_work(typed, message):
     with pytest.raises(HmdnetError, match=message):
         parse_grid(typed, ROOT / "params.yaml")
+
+
+def test_a_setting_that_matters_in_some_experiments_is_swept():
+    assert len(parse_grid(["train_sparse.method=fade,l1", "train_sparse.l1_lambda=0.1,0.2"], ROOT / "params.yaml")) == 4
 
 
 def test_the_best_trade_offs_are_those_that_nothing_faster_matches():

@@ -36,7 +36,10 @@ def test_a_generous_budget_cuts_nothing(graph):
 @pytest.mark.parametrize(
     ("budget", "message"),
     [
-        (Budget(parameters=1000), r"cannot be met.* 0\.0\d\d M parameters and 0\.\d\d GFLOPs"),
+        (
+            Budget(parameters=1000),
+            r"cannot be met.* 0\.0\d\d M parameters and 0\.\d\d GFLOPs. Raise `budget.parameters`,",
+        ),
         (Budget(multiple=8, channel_share=0.01), r"prune.ratio` cannot be met.* it is 0\.92"),
     ],
 )

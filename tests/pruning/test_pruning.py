@@ -47,7 +47,7 @@ def at_ratio(max_ap50_loss):
 
 
 def test_a_cut_through_channels_that_matter_is_refused_with_its_cost_and_the_ways_out(trained, store):
-    message = r"would cost \d{2,}\.\d validation AP50, from .* 0% of all.*lower prune.ratio.*l1_lambda.*loss to 100"
+    message = r"would cost \d{2,}\.\d\d validation AP50, .* 0% of all.*lower prune.ratio.*l1_lambda.*loss to 100"
     with pytest.raises(HmdnetError, match=message):
         prune(trained.model, None, store, at_ratio(1))
 

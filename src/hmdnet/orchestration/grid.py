@@ -27,7 +27,9 @@ def parse_grid(typed: list[str], params_file: Path) -> list[Changes]:
     known = [key for key in Params.load(params_file).flat() if not key.startswith(_NOT_SWEPT)]
     axes: dict[str, list[Any]] = {}
     for setting in typed:
-        key, _, values = (part.strip() for part in setting.partition("="))
+        key, equals, values = (part.strip() for part in setting.partition("="))
+        if not equals:
+            raise HmdnetError(f"{key}: give a setting and its values, with commas between them and no spaces: KEY=A,B")
         if key in axes:
             raise HmdnetError(f"{key} is given twice. Give its values together, as in {key}=A,B.")
         if key not in known:
@@ -37,8 +39,10 @@ def parse_grid(typed: list[str], params_file: Path) -> list[Changes]:
     if (count := math.prod(map(len, axes.values()))) > MAX_EXPERIMENTS:
         raise HmdnetError(f"these settings make {count} experiments, and a sweep takes at most {MAX_EXPERIMENTS}")
     grid = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
-    for changes in grid:
-        _require_valid(changes, params_file)
+    all_params = [_changed_params(changes, params_file) for changes in grid]
+    for key in (key for key, values in axes.items() if len(values) > 1):
+        if all(reasons := [params.why_unused(key) for params in all_params]):
+            raise HmdnetError(f"{key} would change nothing, since {reasons[0]}")
     return grid
 
 
@@ -60,11 +64,11 @@ def _parse_values(key: str, typed: str) -> list[Any]:
     return [value for place, value in enumerate(values) if value not in values[:place]]
 
 
-def _require_valid(changes: Changes, params_file: Path) -> None:
+def _changed_params(changes: Changes, params_file: Path) -> Params:
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(shutil.copy(params_file, scratch))
         edit_params(file, changes)
         try:
-            Params.load(file)
+            return Params.load(file)
         except HmdnetError as error:
             raise HmdnetError(str(error).replace(str(file), f"with {describe_changes(changes)}")) from None

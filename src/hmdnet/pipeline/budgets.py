@@ -4,10 +4,12 @@ import math
 
 from hmdnet.pipeline.params import Budget as BudgetSettings
 from hmdnet.pipeline.params import Params
-from hmdnet.pruning.plan import Budget
+from hmdnet.pruning.graph import ChannelGraph
+from hmdnet.pruning.plan import Budget, Widths
 from hmdnet.pruning.ratio import REGULAR_MULTIPLE
 
 _WELL_USED = 0.9  # of a time budget
+_DRASTIC = 0.1  # of the parameters, left after the cut
 
 
 def budget_of(params: Params) -> Budget | None:
@@ -22,6 +24,18 @@ def budget_of(params: Params) -> Budget | None:
     return Budget(multiple=REGULAR_MULTIPLE if prune.method == "regular" else 1, channel_share=1 - prune.ratio)
 
 
+def plan_notes(graph: ChannelGraph, widths: Widths | None, params: Params) -> list[str]:
+    """Whatever in a plan its user may not expect, while no training has been spent."""
+    if params.prune.ratio and params.train_base.start_from:
+        return ["with start_from, prune.ratio is not applied again: set it to null and give a budget to cut further"]
+    if params.prune.ratio:
+        has_limits = params.budget.parameters or params.budget.gflops
+        return ["prune.ratio takes the budget's place, so the budget's limits do not hold"] if has_limits else []
+    if (share := graph.cost(widths).parameters / graph.cost().parameters) < _DRASTIC:
+        return [f"that leaves {share:.0%} of the parameters. For a larger model, raise the budget or set prune.ratio"]
+    return []
+
+
 def describe_time(network_ms: float, budget: BudgetSettings) -> str:
     assert budget.milliseconds
     share = network_ms / budget.milliseconds
@@ -30,7 +44,10 @@ def describe_time(network_ms: float, budget: BudgetSettings) -> str:
         f"{share:.0%} of budget.milliseconds."
     )
     if share > 1:
-        return f"{text} That is over it: other work on the device may have disturbed a timing."
+        return (
+            f"{text} Other work may have disturbed a timing: "
+            "`dvc repro -f -s benchmark` or `dvc repro -f -s plan` takes it again."
+        )
     if share < _WELL_USED and (budget.parameters or budget.gflops):
         return f"{text} To use more of it, set budget.parameters and budget.gflops to null."
     return text

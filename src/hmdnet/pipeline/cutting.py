@@ -34,7 +34,7 @@ def prune(
     before, after = (score(model, store.splits["val"], store.classes) for model in (sparse, pruned))
     if before.ap50 - after.ap50 > settings.max_ap50_loss:
         raise HmdnetError(
-            f"the cut would cost {before.ap50 - after.ap50:.1f} validation AP50, from {before.ap50:.1f} to "
+            f"the cut would cost {before.ap50 - after.ap50:.2f} validation AP50, from {before.ap50:.1f} to "
             f"{after.ap50:.1f}, and prune.max_ap50_loss allows {settings.max_ap50_loss:g}. "
             + _advice(sparse, graph, selection, params)
         )

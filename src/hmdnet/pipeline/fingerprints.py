@@ -23,6 +23,8 @@ def stage_fingerprint(name: str, params: Params) -> str:
     parts = [fingerprint(paths.STAGES / f"{name}.py")]
     if name == "ingest":  # DVC reads this path once, before the first stage
         parts.append(str(params.data.source))
+    if name == "plan" and params.budget.milliseconds:  # and no other device, whose change would cost a training
+        parts += [params.benchmark.devices[params.budget.device], str(params.benchmark.timed_seconds)]
     if name == "train_base" and (weights := params.train_base.backbone_file):
         parts.append(file_sha256(weights))
     return " ".join(parts) + "\n"

@@ -1,7 +1,7 @@
 """A run's report as one HTML page, which loads nothing and runs no script."""
 
 import base64
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ def render_page(report: Report, analysis: Analysis, records: list[Record], param
     full_width = [phase for phase in phases if phase.stage != "finetune"]
     with charts.style():
         return templates.get_template("page.html").render(
+            written=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
             report=report,
             analysis=analysis,
             params=params,

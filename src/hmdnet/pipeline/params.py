@@ -235,6 +235,17 @@ class Params(_Section):
         except ValidationError as error:
             raise HmdnetError("\n".join(f"{path}: {fault}" for fault in _explain(error))) from None
 
+    def why_unused(self, key: str) -> str | None:
+        """For a setting that another one leaves without effect."""
+        cases = [
+            (self.train_base.start_from, r"train_base\.(?!start_from)|prune\.(ratio|method)", "start_from is set"),
+            (self.prune.ratio, r"budget\.", "prune.ratio takes the budget's place"),
+            (not self.prune.ratio, r"prune\.method", "prune.ratio is null"),
+            (not self.budget.milliseconds, r"budget\.(device|precision)", "budget.milliseconds is null"),
+            (self.train_sparse.method == "fade", r"train_sparse\.l1_lambda", "train_sparse.method is fade"),
+        ]
+        return next((why for holds, keys, why in cases if holds and re.match(keys, key)), None)
+
     def flat(self) -> dict[str, Any]:
         """As in {"data.size": 320}."""
         return _flatten(self.model_dump(mode="json"))
@@ -263,12 +274,14 @@ def _flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 # Where pydantic's own wording speaks of Python.
 _WANTED = {
     "model_type": "it should hold indented settings",
+    "float_parsing": "it should be a plain number, with no unit, as in 0.5",
     "path_type": "it should be a path",
     "tuple_type": "it should be a list, as in [a, b] or []",
     "dict_type": "it should hold `name: value` pairs",
     "string_pattern_mismatch": "a name has at most 64 letters, digits, `_`, `.` and `-`",
     "too_short": "it should name at least one",
 }
+_NULLABLE = ("train_base.start_from", "budget.parameters", "budget.gflops", "budget.milliseconds", "prune.ratio")
 
 
 def _explain(error: ValidationError) -> list[str]:
@@ -285,5 +298,5 @@ def _explain(error: ValidationError) -> list[str]:
         elif fault["type"] != "missing":
             value = "empty" if fault["input"] is None else repr(fault["input"])
             wanted = _WANTED.get(fault["type"]) or "it " + fault["msg"].partition(" ")[2].partition(", unable")[0]
-            lines.append(f"{key} is {value}, but {wanted}")
+            lines.append(f"{key} is {value}, but {wanted}" + (", or null for none" if key in _NULLABLE else ""))
     return lines + [f"{key} is missing" for key in missing]

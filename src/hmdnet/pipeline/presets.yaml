@@ -34,6 +34,8 @@ paper:
   train_base.backbone: none
   train_base.epochs: 100
   train_base.learning_rate: 0.01
+  budget.parameters: null
+  budget.gflops: null
   train_sparse.method: l1
   train_sparse.l1_lambda: 0.0006
   train_sparse.epochs: 200
@@ -66,6 +68,8 @@ obstacles:
   train_base.backbone: none
   train_base.epochs: 100
   train_base.learning_rate: 0.01
+  budget.parameters: null
+  budget.gflops: null
   train_sparse.method: l1
   train_sparse.l1_lambda: 0.0006
   train_sparse.epochs: 100

@@ -103,11 +103,9 @@ class Report:
             steps["Roll it out"] = f"hmdnet approve {verdict.version}"
         lost = self.comparison.base.val.ap50 - self.comparison.exported.val.ap50
         if lost > _MUCH_LOST:
-            steps["Improve it"] = f"pruning cost {lost:.1f} AP50: raise finetune.epochs or the budget in params.yaml"
+            steps["Improve it"] = f"pruning cost {lost:.1f} AP50: raise finetune.epochs, or prune less"
         elif verdict.reasons:
-            steps["Improve it"] = (
-                "for accuracy, more pictures, train_base.epochs or data.size; for speed, a lower budget"
-            )
+            steps["Improve it"] = "for accuracy, more pictures, train_base.epochs or data.size; for speed, prune more"
         if self.synthetic:
             steps["Use real data"] = "hmdnet init DIR --data YOUR_DATASET"
         else:

@@ -32,11 +32,16 @@ def narrowest_widths(graph: ChannelGraph, budget: Budget) -> Widths:
     widths = {group: min(width, graph.widths[group]) for group in graph.prunable}
     if graph.channel_share(widths) > budget.channel_share:
         most = math.floor(100 * (1 - graph.channel_share(widths))) / 100
-        raise HmdnetError(f"`prune.ratio` cannot be met: with every layer {width} channels wide, it is {most:g}.")
-    if not budget.allows(graph, widths):
         raise HmdnetError(
-            f"the pruning budget cannot be met: with every layer {width} channels wide, the model still has "
-            f"{graph.cost(widths)}. Raise `budget.parameters` or `budget.gflops`, or lower `budget.multiple`."
+            f"`prune.ratio` cannot be met: with every layer {width} channels wide, it is {most:g}. Lower it to that."
+        )
+    if not budget.allows(graph, widths):
+        cost = graph.cost(widths)
+        over = [f"`budget.{key}`" for key in ("parameters", "gflops") if getattr(cost, key) > getattr(budget, key)]
+        raise HmdnetError(
+            f"the pruning budget cannot be met: the model has {graph.cost()}, and with every layer {width} channels "
+            f"wide still {cost}. Raise {' and '.join(over)}, lower `budget.multiple`, "
+            "or cut by `prune.ratio` instead."
         )
     return widths
 
