@@ -3,10 +3,11 @@ from dataclasses import asdict
 
 from hmdnet.data.store import Store
 from hmdnet.pipeline import paths
-from hmdnet.pipeline.budgets import budget_of, describe_time, plan_notes
+from hmdnet.pipeline.budgets import budget_of, plan_notes
 from hmdnet.pipeline.stage import stage
 from hmdnet.pipeline.starts import blank_network, registered_network
 from hmdnet.pipeline.stopwatch import stopwatch
+from hmdnet.pipeline.time_used import describe_time
 from hmdnet.pruning.graph import ChannelGraph
 from hmdnet.pruning.plan import Widths, plan_widths
 from hmdnet.pruning.timed_plan import plan_for_time

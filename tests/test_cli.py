@@ -42,8 +42,9 @@ def test_detect_prints_a_line_a_frame_in_the_sources_pixels(bundle_folder, pictu
         ("clip.avi", 1),
         ('危险 "large".jpg', 0),
     ]
-    best = plain["detections"][0]["xyxy"]
-    assert pytest.approx([4 * edge for edge in best], abs=10) in [box["xyxy"] for box in others[2]["detections"]]
+    best = [4 * edge for edge in plain["detections"][0]["xyxy"]]
+    # The enlarged picture is resampled twice, so another anchor may win.
+    assert pytest.approx(best, abs=(best[2] - best[0]) / 8) in [box["xyxy"] for box in others[2]["detections"]]
     assert detect(picture, "--model", bundle_folder, "--score", 1)[0]["detections"] == []
 
 

@@ -10,9 +10,10 @@ from workspaces import repro
 
 from hmdnet.models.network import Network
 from hmdnet.orchestration.form import Form
-from hmdnet.pipeline.budgets import budget_of, describe_time, plan_notes
+from hmdnet.pipeline.budgets import budget_of, plan_notes
 from hmdnet.pipeline.fingerprints import stage_fingerprint
 from hmdnet.pipeline.params import Params, edit_params
+from hmdnet.pipeline.time_used import describe_time
 from hmdnet.pruning.graph import ChannelGraph
 from hmdnet.pruning.plan import Budget, plan_widths
 from hmdnet.text import read_yaml

@@ -1,14 +1,12 @@
-"""What params.yaml asks of the plan, and how near a network came."""
+"""What params.yaml asks of the plan, and what may surprise in the answer."""
 
 import math
 
-from hmdnet.pipeline.params import Budget as BudgetSettings
 from hmdnet.pipeline.params import Params
 from hmdnet.pruning.graph import ChannelGraph
 from hmdnet.pruning.plan import Budget, Widths
 from hmdnet.pruning.ratio import REGULAR_MULTIPLE
 
-_WELL_USED = 0.9  # of a time budget
 _DRASTIC = 0.1  # of the parameters, left after the cut
 
 
@@ -34,20 +32,3 @@ def plan_notes(graph: ChannelGraph, widths: Widths | None, params: Params) -> li
     if (share := graph.cost(widths).parameters / graph.cost().parameters) < _DRASTIC:
         return [f"that leaves {share:.0%} of the parameters. For a larger model, raise the budget or set prune.ratio"]
     return []
-
-
-def describe_time(network_ms: float, budget: BudgetSettings) -> str:
-    assert budget.milliseconds
-    share = network_ms / budget.milliseconds
-    text = (
-        f"The network takes {network_ms:.2f} ms on {budget.device} in {budget.precision}, "
-        f"{share:.0%} of budget.milliseconds."
-    )
-    if share > 1:
-        return (
-            f"{text} Other work may have disturbed a timing: "
-            "`dvc repro -f -s benchmark` or `dvc repro -f -s plan` takes it again."
-        )
-    if share < _WELL_USED and (budget.parameters or budget.gflops):
-        return f"{text} To use more of it, set budget.parameters and budget.gflops to null."
-    return text

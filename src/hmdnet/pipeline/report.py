@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from hmdnet.edge.messages import DeviceResult
 from hmdnet.errors import printable
 from hmdnet.pipeline import paths
-from hmdnet.pipeline.budgets import describe_time
 from hmdnet.pipeline.evidence import Comparison, Scores, Verdict
 from hmdnet.pipeline.params import Budget
+from hmdnet.pipeline.time_used import describe_time
 from hmdnet.registry.address import CHAMPION, ModelUri, without_credentials
 from hmdnet.tables import render_table
 
