@@ -18,7 +18,7 @@ class Table:
     rows: dict[str, Row]
 
 
-# SGD has hardly started after a thousand steps, and a lambda of 0.0006 has moved no gamma.
+# SGD has hardly started after a thousand steps, and its lambda of 0.0006 is meant for far more.
 _SHORT = {
     "training.optimizer": "adamw",
     "training.batch_size": 8,
