@@ -22,6 +22,7 @@ from paper_tables import TABLES, Row, Table
 from hmdnet.data.scoring import score_detector
 from hmdnet.data.store import Store
 from hmdnet.export.onnx import to_onnx
+from hmdnet.models.blocks import batch_norms
 from hmdnet.models.checkpoint import Checkpoint
 from hmdnet.models.names import Architecture
 from hmdnet.models.network import Network
@@ -66,7 +67,7 @@ def sizes() -> str:
     models = {}
     for architecture in get_args(Architecture):
         network = Network(architecture, 1, torch.ones(3, 3, 2))
-        for norm in (layer for layer in network.modules() if isinstance(layer, torch.nn.BatchNorm2d)):
+        for norm in batch_norms(network):
             norm.bias.data.uniform_()  # or untrained activations shrink into subnormal numbers, which are slow
         models[architecture] = export(Checkpoint(network.eval(), ("marker",), (640, 640)), 640)
     time_side_by_side(list(models.values()))

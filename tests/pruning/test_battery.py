@@ -15,6 +15,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from hmdnet.export.onnx import to_onnx
 from hmdnet.export.packing import require_parity
 from hmdnet.export.precisions import to_fp16, to_int8
+from hmdnet.models.blocks import batch_norms
 from hmdnet.models.inference import TorchBackend
 from hmdnet.models.names import Architecture
 from hmdnet.models.network import to_input
@@ -70,19 +71,15 @@ def pictures(small):
 def base(request, small):
     """With gammas and betas of all sizes and true statistics, so that a constant which goes missing shows."""
     start = blank_network(small, request.param, seed=0)
-    for norm in norms_of(start.model):
+    for norm in batch_norms(start.model):
         norm.weight.data.uniform_(0.2, 0.6)
         norm.bias.data.normal_(0.3, 0.5)
     return replace(start, model=with_true_statistics(start.model, small))
 
 
-def norms_of(model):
-    return [layer for layer in model.modules() if isinstance(layer, torch.nn.BatchNorm2d)]
-
-
 @torch.no_grad()
 def with_true_statistics(model, store):
-    for norm in norms_of(model):
+    for norm in batch_norms(model):
         norm.momentum = 1.0
     model.train()(to_input(torch.tensor(store.splits["val"].spread(12))))
     return model.eval()

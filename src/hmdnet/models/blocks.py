@@ -16,6 +16,10 @@ def relu() -> nn.Module:
     return nn.ReLU(inplace=True)
 
 
+def batch_norms(model: nn.Module) -> list[nn.BatchNorm2d]:
+    return [layer for layer in model.modules() if isinstance(layer, nn.BatchNorm2d)]
+
+
 class ConvUnit(nn.Module):
     """Convolution, batch norm and activation: the papers' CBL, and the unit whose channels are pruned."""
 

@@ -13,6 +13,7 @@ from hmdnet.data.store import Store
 from hmdnet.edge.bench import TIMED_FILES
 from hmdnet.edge.pack import Pack, write_pack
 from hmdnet.export.packing import timing_bundle
+from hmdnet.models.blocks import batch_norms
 from hmdnet.models.checkpoint import Checkpoint
 from hmdnet.models.network import to_input
 from hmdnet.pipeline.devices import benchmark, validation_pack
@@ -44,7 +45,7 @@ def stopwatch(full: Checkpoint, store: Store, params: Params) -> Iterator[Callab
 def _candidate(full: Checkpoint, graph: ChannelGraph, widths: Widths, store: Store) -> Checkpoint:
     model = cut(full.model, graph, select(full.model, graph, widths)).train()
     # Without true statistics, untrained activations shrink layer by layer into subnormal numbers, which are slow.
-    for norm in (layer for layer in model.modules() if isinstance(layer, torch.nn.BatchNorm2d)):
+    for norm in batch_norms(model):
         norm.momentum = 1.0
     model(to_input(torch.tensor(store.splits["train"].spread(4))))
     return replace(full, model=model.eval())

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from hmdnet.models.blocks import batch_norms
+
 GAMMA_BINS, GAMMA_BIN_WIDTH = 60, 0.05  # the last bin also takes every larger gamma
 
 
@@ -20,4 +22,4 @@ def count_gammas(model: nn.Module) -> list[int]:
 
 
 def _gammas(model: nn.Module) -> list[Tensor]:
-    return [layer.weight for layer in model.modules() if isinstance(layer, nn.BatchNorm2d)]
+    return [norm.weight for norm in batch_norms(model)]
