@@ -55,7 +55,7 @@ stages:
 
   export:
     cmd: exec python stages/export.py
-    params: [data.one_class]
+    params: [data.one_class, export]
     deps: [build/code/export, build/store, build/finetuned.safetensors]
     outs: [build/bundle, build/logs/export]
 

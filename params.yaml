@@ -3,13 +3,14 @@
 data:
   source: build/synthetic   # the generated sample, or a folder or zip in data/raw/ that DVC tracks
   merge: []                 # several datasets inside the source, as in [north, export.zip] with source: data/raw
+  backgrounds: []           # folders or zips beside those, of pictures without markers
   format: auto              # or yolo, voc or coco, where a folder holds several
   labels: []                # the files or folders to take labels from, where it holds several sets
   rename: {}                # as in {Van: Car, Lorry: Truck}; classes with one name are merged
   drop: []                  # classes that become background
   ignore: []                # classes whose boxes count neither for nor against the model
   one_class: true           # train every class as one, named "marker"
-  size: 320                 # the input's long side in pixels, a multiple of 32
+  size: 320                 # the input's long side in pixels, or [width, height]; multiples of 32
   max_unusable: 0.05        # ingest stops if a larger share of the files is damaged or missing
   group_by: null            # keep pictures together whose names match alike, as in 'cam\d+'
   split_seed: 0             # another number draws the split anew
@@ -19,9 +20,11 @@ training:
   precision: auto           # auto, fp32, bf16 or fp16
   optimizer: adamw          # adamw, or the papers' sgd
   seed: 0
-  batch_size: 8             # of all processes together; each needs a multiple of 4
+  batch_size: 8             # of all processes together
   processes: 1              # on each host: one for each GPU
   hosts: 1                  # the others run `hmdnet join`
+  compiled: false           # torch.compile with CUDA graphs, for long runs on a GPU
+  weights: {}               # as in {'^north/': 3}: pictures with that in their names count three times
   augment:
     mosaic: true
     mirror: true
@@ -31,10 +34,17 @@ training:
     exposure: 1.5
     hue: 0.03               # share of the colour wheel
     angle: 0                # degrees of tilt, either way
-    shape: 0                # pixels by which each batch's size may differ from data.size, a multiple of 32
+    shape: 0                # pixels by which each batch's size may vary, a multiple of 32
+    window: null            # train on cut-outs of at most this side, which is quicker; null for whole pictures
+    shrink: 1               # a further factor by which pictures may be made smaller
+    paste: 0                # small copies of markers set into each picture
+    diamonds: 0             # the share of those to cut out as a diamond; only for placards
+    blur: 0                 # these three are shares of the pictures
+    night: 0
+    fog: 0
 
 train_base:
-  model: hmdnet             # hmdnet, yolov5n, yolov5s, yolo-mobilenetv2 or yolo-resnet50
+  model: hmdnet-patch       # hmdnet-patch, hmdnet, yolov5n, yolov5s, yolo-mobilenetv2 or yolo-resnet50
   backbone: imagenet        # imagenet, which is downloaded once; the path of that file; or none
   start_from: null          # null, or a registered version's number: take its weights, and only fine-tune
   epochs: 10
@@ -42,7 +52,7 @@ train_base:
 
 budget:                     # without prune.ratio, the pruned model stays within every limit that is not null
   parameters: 150000
-  gflops: 0.6               # at 640x640, as papers quote it
+  gflops: 0.42              # at 640x640, as papers quote it
   milliseconds: null        # the network's time, on the device and in the precision below
   device: local
   precision: fp32
@@ -63,6 +73,9 @@ finetune:
   distil: true              # also learn from the base model's outputs and features
   epochs: 10
   learning_rate: 0.006
+
+export:
+  max_false_alarms: null    # as in 0.01: raise the score threshold until at most that share of empty pictures has a box
 
 benchmark:
   devices:                  # `local` or an enrolled device, each with the backend that it must use

@@ -12,7 +12,8 @@ def main() -> None:
     with stage("export") as current:
         store = Store.open(paths.STORE)
         lineage = {"data.sha256": store.digest, CHECKPOINT_TAG: sha256(paths.FINETUNED.read_bytes())}
-        bundle, errors = make_bundle(Checkpoint.load(paths.FINETUNED), store, current.params.data.one_class, lineage)
+        checkpoint, params = Checkpoint.load(paths.FINETUNED), current.params
+        bundle, errors = make_bundle(checkpoint, store, params.data.one_class, lineage, params.export.max_false_alarms)
         bundle.save(paths.BUNDLE)
         print(f"wrote {paths.BUNDLE}; its boxes are within {errors['box_error_px']:.1e} px of PyTorch's")
         current.log({**errors, "score_threshold": bundle.manifest.score_threshold})

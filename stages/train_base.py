@@ -12,7 +12,7 @@ def main() -> None:
         settings, phase, store = current.params.training, current.params.train_base, Store.open(paths.STORE)
 
         def prepare() -> Job:
-            return make_job(new_network(store, phase, settings.seed), settings, phase)
+            return make_job(new_network(store, phase, settings), settings, phase)
 
         if phase.start_from:
             print(f"taking the weights of version {phase.start_from}, without training")

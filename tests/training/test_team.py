@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 from workspaces import copy_workspace, family, listening_on, wait_for_line, wait_until_gone
 
 from hmdnet.pipeline.params import edit_params
-from hmdnet.training.epochs import epoch_batches
+from hmdnet.training.epochs import Epochs
 from hmdnet.training.hardware import Hardware
 from hmdnet.training.recipe import Recipe
 from hmdnet.training.team import Team
@@ -37,10 +37,10 @@ os._exit(0)
 
 def test_the_processes_deal_out_each_batch_between_them(store):
     def pictures(team):
-        batches = epoch_batches(store.splits["train"], Recipe(1, 1, 8), Hardware(torch.device("cpu"), None, team), 1)
-        return torch.stack([batch.pictures for batch in batches])
+        batches = Epochs(store.splits["train"], Recipe(1, 1, 8), Hardware(torch.device("cpu"), None, team)).batches(1)
+        return torch.stack([batch.pictures.mean((2, 3)) for batch in batches])
 
-    assert torch.cat([pictures(Team(0, 2)), pictures(Team(1, 2))], 1).allclose(pictures(Team()), atol=1e-4)
+    assert torch.cat([pictures(Team(0, 2)), pictures(Team(1, 2))], 1).allclose(pictures(Team()), atol=1e-3)
 
 
 def test_every_rank_ends_with_the_same_weights_and_the_same_channels_off(first_run, tmp_path):

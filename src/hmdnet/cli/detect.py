@@ -5,17 +5,16 @@ from __future__ import annotations
 import json
 import os
 import sys
-from functools import partial
 from pathlib import Path
 
 from hmdnet.errors import HmdnetError, print_error
-from hmdnet.runtime.ahead import run_ahead
 from hmdnet.runtime.detector import Detector
 from hmdnet.runtime.draft_labels import save_draft
 from hmdnet.runtime.drawing import draw, save_new
-from hmdnet.runtime.frames import is_video, media_files, open_frames
+from hmdnet.runtime.frames import is_video, media_files
 from hmdnet.runtime.pictures import read_picture
 from hmdnet.runtime.runnable import Runnable
+from hmdnet.runtime.scanning import scan
 
 
 def run(
@@ -43,19 +42,18 @@ def run(
         except (HmdnetError, OSError) as error:
             print_error(error)
             status = 1
-    for file, job in run_ahead(partial(open_frames, fit_wh=detector.backend.input_wh), files):
+    for sighting in scan(detector, files, score):
         try:
-            for frame in job.result():
-                found = detector(frame.picture, score)
-                print(
-                    json.dumps({"source": str(file), "frame": frame.number, "detections": found.to_json()}), flush=True
-                )
-                if draw_folder and is_video(file):
-                    save_new(draw(frame.picture.pixels, found), draw_folder, f"{file.stem}-{frame.number:06}")
-                elif draw_folder:
-                    save_new(draw(read_picture(file).pixels, found), draw_folder, file.stem)
-                if labels_folder:
-                    kept += not save_draft(file, frame, found, labels_folder / subfolders.get(file, ""))
+            if isinstance(sighting, HmdnetError):
+                raise sighting
+            file, frame, found = sighting
+            print(json.dumps({"source": str(file), "frame": frame.number, "detections": found.to_json()}), flush=True)
+            if draw_folder and is_video(file):
+                save_new(draw(frame.picture.pixels, found), draw_folder, f"{file.stem}-{frame.number:06}")
+            elif draw_folder:
+                save_new(draw(read_picture(file).pixels, found), draw_folder, file.stem)
+            if labels_folder:
+                kept += not save_draft(file, frame, found, labels_folder / subfolders.get(file, ""))
         except HmdnetError as error:
             print_error(error)
             status = 1

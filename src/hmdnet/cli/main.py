@@ -44,7 +44,11 @@ _LABELS = typer.Option(
     None, metavar="PATH", help="The file or folder to take labels from, where it holds several sets."
 )
 _NAME = typer.Option(None, help="The registered model. [default: promote.name in params.yaml, or hmdnet]")
-_MODEL = typer.Option("build/bundle", metavar="MODEL", help="A bundle's folder, or models:/NAME@champion.")
+_MODEL = typer.Option(
+    None,
+    metavar="MODEL",
+    help="A bundle's folder, as in build/bundle, or models:/NAME@champion. [default: ready, for hazmat placards]",
+)
 
 
 @app.command()
@@ -91,7 +95,7 @@ def check(
 @app.command()
 def detect(
     sources: List[Path] = typer.Argument(metavar="SOURCE...", help="Pictures, videos, or folders of them."),
-    model: str = _MODEL,
+    model: Optional[str] = _MODEL,
     score: Optional[float] = typer.Option(None, min=0, max=1, help="Override the model's score threshold."),
     draw: Optional[Path] = typer.Option(None, metavar="DIR", help="Save each frame with its boxes drawn."),
     labels: Optional[Path] = typer.Option(
@@ -101,13 +105,13 @@ def detect(
     """Print one JSON line of detections for each picture or video frame."""
     from hmdnet.cli.detect import run
 
-    raise typer.Exit(run(sources, model, score, draw, labels))
+    raise typer.Exit(run(sources, _model(model), score, draw, labels))
 
 
 @app.command()
 def evaluate(
     dataset: Path = _DATASET,
-    model: str = _MODEL,
+    model: Optional[str] = _MODEL,
     split: Optional[SplitChoice] = typer.Option(None, help="By default test; else val; else, undivided, all."),
     label_format: LabelFormat = _FORMAT,
     labels: Optional[List[Path]] = _LABELS,
@@ -116,7 +120,7 @@ def evaluate(
     _require_pipeline("evaluate")
     from hmdnet.cli.evaluate import run
 
-    run(dataset, model, split.value if split else None, format=label_format.value, labels=labels)
+    run(dataset, _model(model), split.value if split else None, format=label_format.value, labels=labels)
 
 
 @app.command()
@@ -252,6 +256,12 @@ def join(
     from hmdnet.cli.join import run
 
     run(rank, hosts, processes, folder)
+
+
+def _model(given: Optional[str]) -> str:
+    if given is None and Path("build/bundle").is_dir():
+        print("note: using the ready model. For this workspace's own, add --model build/bundle", file=sys.stderr)
+    return "ready" if given is None else given
 
 
 def _model_name(given: Optional[str]) -> str:

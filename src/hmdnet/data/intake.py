@@ -69,9 +69,11 @@ def take_in(dataset: Dataset, settings: DataSettings, record: SplitRecord, cache
     return Intake(replace(dataset, samples=list(placed.values())), settings, decoded, list(placed), leaks)
 
 
-def fit_input(samples: list[Sample], long_side: int) -> tuple[int, int]:
-    """The smallest input with this long side that the median picture fills."""
-    aspect = float(np.median([sample.size_wh[0] / sample.size_wh[1] for sample in samples]))
+def fit_input(samples: list[Sample], size: int | tuple[int, int]) -> tuple[int, int]:
+    """The given width and height, or the smallest input with the given long side that the median picture fills."""
+    if isinstance(size, tuple):
+        return size
+    long_side, aspect = size, float(np.median([sample.size_wh[0] / sample.size_wh[1] for sample in samples]))
     short_side = SIZE_STEP * max(1, math.ceil(round(long_side / max(aspect, 1 / aspect)) / SIZE_STEP))
     return (long_side, short_side) if aspect >= 1 else (short_side, long_side)
 

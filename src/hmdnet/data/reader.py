@@ -84,6 +84,21 @@ def read_dataset(
     return Dataset(root, label_format.upper(), classes, samples, findings, synthetic)
 
 
+def read_backgrounds(root: Path, findings: Findings) -> Dataset:
+    """Pictures that hold no marker. Labels beside them are of other things, and are not read."""
+    pictures = list(filter(is_picture, list_files(root)))
+    if not pictures:
+        raise HmdnetError(f"{root}: is in data.backgrounds, but holds no pictures")
+    allowed = allowed_splits(root, [], pictures, {}, findings)
+    samples = [
+        Sample(picture.relative_to(root).as_posix(), str(picture), header.upright_wh, Labels.of(), *allowed[picture])
+        for picture in pictures
+        if (header := _header(picture, findings))
+    ]
+    findings.notes.append(f"{len(samples)} pictures in {root} were taken as backgrounds, without markers")
+    return Dataset(root, "", (), samples, findings)
+
+
 def _in_sight(files: list[Path], root: Path, labels: tuple[Path, ...]) -> list[Path]:
     """Class names and splits stay in sight, as they serve any set of labels, unless the chosen set has its own."""
     if not labels:

@@ -1,15 +1,12 @@
 """A detector's accuracy on a stored split, or on a dataset as read."""
 
-from functools import partial
-
 from hmdnet.data.dataset import Dataset
-from hmdnet.data.decoding import each_picture, letterboxed
+from hmdnet.data.decoding import each_picture
 from hmdnet.data.store import Split
 from hmdnet.errors import HmdnetError
 from hmdnet.progress import progress_bar
 from hmdnet.runtime.accuracy import AP_MIN_SCORE, Accuracy
 from hmdnet.runtime.detector import Detector
-from hmdnet.runtime.letterbox import Placement
 
 
 def score_detector(detector: Detector, split: Split) -> Accuracy:
@@ -22,13 +19,12 @@ def score_detector(detector: Detector, split: Split) -> Accuracy:
 
 def score_dataset(detector: Detector, dataset: Dataset) -> Accuracy:
     """The dataset's classes must be the detector's."""
-    input_wh = detector.backend.input_wh
-    truth, found = [], []
+    truth, found, detect = [], [], detector.side_by_side()
     with progress_bar() as bar:
-        pictures = each_picture(dataset.samples, partial(letterboxed, input_wh=input_wh), dataset.findings)
-        for sample, pixels in bar.track(pictures, len(dataset.samples), description="scoring"):
+        pictures = each_picture(dataset.samples, lambda sample: detect(sample.file, AP_MIN_SCORE), dataset.findings)
+        for sample, boxes in bar.track(pictures, len(dataset.samples), description="scoring"):
             truth.append(sample.labels)
-            found.append(detector.select(detector.backend(pixels), Placement(sample.size_wh, input_wh), AP_MIN_SCORE))
+            found.append(boxes)
     if not any(labels.counted for labels in truth):
         raise HmdnetError(
             f"{dataset.source}: these pictures have no box of the model's classes ({', '.join(detector.classes)})"

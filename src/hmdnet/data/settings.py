@@ -16,7 +16,8 @@ class DataSettings:
     drop: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     one_class: bool = False
-    size: int = 640
+    size: int | tuple[int, int] = 640
+    backgrounds: tuple[Path, ...] = ()
     max_unusable: float = 0.05
     group_by: str | None = None
     split_seed: int = 0

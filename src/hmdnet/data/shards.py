@@ -26,8 +26,11 @@ class Place(NamedTuple):
     offset: int
 
 
-def read_at(folder: Path, place: Place, shape: tuple[int, ...], skip: int = 0) -> np.ndarray:
-    array = np.empty(shape, np.uint8)
+def read_at(folder: Path, place: Place, shape: tuple[int, ...]) -> np.ndarray:
+    return _read_into(np.empty(shape, np.uint8), folder, place, skip=0)
+
+
+def _read_into(array: np.ndarray, folder: Path, place: Place, skip: int) -> np.ndarray:
     descriptor = os.open(path := f"{folder}/{place.shard}{PIXELS}", os.O_RDONLY)
     try:
         if os.preadv(descriptor, [array.data], place.offset + skip) < array.size:
@@ -53,5 +56,9 @@ class Pictures:
 
     def __getitem__(self, which: int | slice | list[int]) -> np.ndarray:
         if isinstance(which, int):
-            return read_at(self.folder, self.places[which], (*self.input_wh[::-1], 3), skip=THUMBNAIL_BYTES)
-        return np.stack([self[index] for index in (range(len(self))[which] if isinstance(which, slice) else which)])
+            return self[[which]][0]
+        places = self.places[which] if isinstance(which, slice) else [self.places[index] for index in which]
+        pictures = np.empty((len(places), *self.input_wh[::-1], 3), np.uint8)
+        for picture, place in zip(pictures, places, strict=True):
+            _read_into(picture, self.folder, place, skip=THUMBNAIL_BYTES)
+        return pictures

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hmdnet.data.archive import unpack
 from hmdnet.data.dataset import DROPPED, Dataset, Findings
-from hmdnet.data.reader import read_dataset
+from hmdnet.data.reader import read_backgrounds, read_dataset
 from hmdnet.data.settings import DataSettings
 from hmdnet.data.written_paths import folded
 from hmdnet.errors import HmdnetError
@@ -23,12 +23,15 @@ def open_dataset(settings: DataSettings, scratch: Path | None = None) -> Iterato
     with tempfile.TemporaryDirectory(prefix="hmdnet-", dir=scratch) as temporary:
         try:
             parts = {}
-            for number, part in enumerate(settings.merge or (Path(),)):
+            for number, part in enumerate((*(settings.merge or [Path()]), *settings.backgrounds)):
                 root = _existing(settings.source / part)
                 if root.is_file():
                     findings.archives[folder := Path(temporary, f"{number}.zip")] = root
                     unpack(root, folder)
                     root = folder
+                if part in settings.backgrounds:
+                    parts[part] = read_backgrounds(root, findings)
+                    continue
                 labels = tuple(path.relative_to(part) for path in settings.labels if path.is_relative_to(part))
                 parts[part] = read_dataset(root, settings.format, labels, findings)
             yield _map_classes(_merged(settings.source, parts), settings)
@@ -54,8 +57,9 @@ def _merged(source: Path, parts: dict[Path, Dataset]) -> Dataset:
     for part, dataset in parts.items():
         own = dataset.relabelled(classes, [keys.index(folded(name)) for name in dataset.classes]).samples
         samples += [replace(sample, name=f"{part}/{sample.name}") for sample in own] if part.name else own
-    formats = " and ".join(dict.fromkeys(dataset.format for dataset in parts.values()))
-    synthetic = all(dataset.synthetic for dataset in parts.values())
+    labelled = [dataset for dataset in parts.values() if dataset.format]
+    formats = " and ".join(dict.fromkeys(dataset.format for dataset in labelled))
+    synthetic = all(dataset.synthetic for dataset in labelled)
     return Dataset(source, formats, classes, samples, dataset.findings, synthetic)
 
 

@@ -69,7 +69,7 @@ def _counts(intake: Intake) -> str:
 
 
 def _box_sizes(intake: Intake) -> list[str]:
-    input_wh, size = intake.decoded.input_wh, intake.settings.size
+    input_wh, size = intake.decoded.input_wh, max(intake.decoded.input_wh)
     samples = [sample for sample in intake.dataset.samples if sample.labels.counted]
     if not samples:
         return ["There is no box to find."]

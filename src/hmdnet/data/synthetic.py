@@ -35,7 +35,7 @@ def write_synthetic(folder: Path, train: int = 320, val: int = 64, test: int = 6
             (folder / split / kind).mkdir(parents=True, exist_ok=True)
         for number in range(count):
             name = f"synthetic-{split}-{number:04}"
-            pixels, marks = _frame(Random(f"{seed} {name}"))
+            pixels, marks = synthetic_frame(Random(f"{seed} {name}"))
             (folder / split / "images" / f"{name}.jpg").write_bytes(cv2.imencode(".jpg", pixels)[1].tobytes())
             (folder / split / "labels" / f"{name}.txt").write_text("".join(map(_yolo_line, marks)))
     (folder / "classes.txt").write_text("\n".join(CLASSES))
@@ -44,7 +44,7 @@ def write_synthetic(folder: Path, train: int = 320, val: int = 64, test: int = 6
     )
 
 
-def _frame(random: Random) -> tuple[np.ndarray, list[Mark]]:
+def synthetic_frame(random: Random) -> tuple[np.ndarray, list[Mark]]:
     canvas = np.full((HEIGHT, WIDTH, 3), (random.randint(190, 240), 190, 160), np.uint8)
     horizon, asphalt = random.randint(50, 100), random.randint(70, 120)
     canvas[horizon:] = (60, random.randint(90, 140), 80)

@@ -64,7 +64,7 @@ def _measure(model: Runnable, pack: Pack, seconds: float) -> EngineResult:
     except WrongDetectionsError as error:
         check_failure = str(error)
 
-    found = [detector(data, AP_MIN_SCORE) for data in pack.files(range(len(pack.labels)))]
+    found = list(detector.each(pack.files(range(len(pack.labels))), AP_MIN_SCORE))
     by_class = Accuracy(pack.labels, found, pack.classes) if detector.classes == pack.classes else None
     any_class = Accuracy(
         [replace(boxes, class_ids=boxes.class_ids * 0) for boxes in pack.labels],

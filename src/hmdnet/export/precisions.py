@@ -1,4 +1,4 @@
-"""FP16 and INT8 networks. The precision is in the graph, as TensorRT 11 requires; box decoding stays in FP32."""
+"""A network in each precision. That is in the graph, as TensorRT 11 requires; box decoding stays in FP32."""
 
 import logging
 import tempfile
@@ -12,6 +12,31 @@ from onnxruntime.quantization import CalibrationDataReader, QuantFormat, QuantTy
 
 from hmdnet.export.onnx import checked
 from hmdnet.runtime.manifest import DECODING_PREFIX
+
+_ENTRY = ("Transpose", "Mul", "Conv")  # what `to_input` and the stem become
+
+
+def to_fp32(network: bytes) -> bytes:
+    """The graph that CPUs run, where sorting pixels into planes and scaling them would take a quarter of the time.
+
+    The first convolution instead reads the pixels as they come: as one channel, three times as wide.
+    """
+    model = onnx.load_from_string(network)
+    graph = model.graph
+    tensors = {tensor.name: tensor for tensor in graph.initializer}
+    transpose, scaling, stem = (next(node for node in graph.node if node.op_type == kind) for kind in _ENTRY)
+    scale, kernel = tensors[scaling.input[1]], tensors[stem.input[1]]
+    rows = (numpy_helper.to_array(kernel) * numpy_helper.to_array(scale)).transpose(0, 2, 3, 1)
+    kernel.CopyFrom(numpy_helper.from_array(rows.reshape(len(rows), 1, rows.shape[1], -1), kernel.name))
+    for attribute in stem.attribute:
+        if attribute.name in ("kernel_shape", "strides", "pads"):
+            attribute.ints[1::2] = [3 * across for across in attribute.ints[1::2]]
+
+    height = graph.input[0].type.tensor_type.shape.dim[1].dim_value
+    scale.CopyFrom(numpy_helper.from_array(np.array([1, 1, height, -1]), scale.name))
+    transpose.CopyFrom(onnx.helper.make_node("Reshape", [transpose.input[0], scale.name], scaling.output, "rows"))
+    graph.node.remove(scaling)
+    return checked(model)
 
 
 def to_fp16(network: bytes) -> bytes:

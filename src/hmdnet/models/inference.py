@@ -27,3 +27,6 @@ class TorchBackend:
     def __call__(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         xyxy, scores = predict(self.model, pixels[None])
         return xyxy[0], scores[0]
+
+    def side_by_side(self) -> "TorchBackend":
+        return self

@@ -2,4 +2,4 @@
 
 from typing import Literal
 
-Architecture = Literal["hmdnet", "yolov5n", "yolov5s", "yolo-mobilenetv2", "yolo-resnet50"]
+Architecture = Literal["hmdnet", "hmdnet-patch", "yolov5n", "yolov5s", "yolo-mobilenetv2", "yolo-resnet50"]

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from hmdnet.models.blocks import Activation, Backbone, leaky_relu
 from hmdnet.models.darknet import darknet
 from hmdnet.models.head import Head
-from hmdnet.models.mobilenet import mobilenet
+from hmdnet.models.mobilenet import mobilenet, patch_mobilenet
 from hmdnet.models.names import Architecture
 from hmdnet.models.neck import Neck
 from hmdnet.models.resnet import resnet50
@@ -23,6 +23,7 @@ class _Parts(NamedTuple):
 
 ARCHITECTURES: dict[Architecture, _Parts] = {
     "hmdnet": _Parts(partial(mobilenet, shortened=True), (32, 64, 96), leaky_relu),
+    "hmdnet-patch": _Parts(patch_mobilenet, (32, 64, 96), leaky_relu),
     "yolov5n": _Parts(partial(darknet, 16), (64, 128, 256), nn.SiLU),
     "yolov5s": _Parts(partial(darknet, 32), (128, 256, 512), nn.SiLU),
     "yolo-mobilenetv2": _Parts(partial(mobilenet, shortened=False), (64, 128, 256), nn.SiLU),

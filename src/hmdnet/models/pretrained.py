@@ -87,6 +87,7 @@ _RESNET = Pretrained(
 # YOLOv5's published weights are under the AGPL.
 PRETRAINED: dict[Architecture, Pretrained] = {
     "hmdnet": _MOBILENET,
+    "hmdnet-patch": _MOBILENET,  # by way of hmdnet
     "yolo-mobilenetv2": _MOBILENET,
     "yolo-resnet50": _RESNET,
 }

@@ -35,7 +35,8 @@ class Form:
             "budget.gflops": self.max_gflops,
         }
         if changes["data.source"] and Path(changes["data.source"]) != params.data.source:
-            changes |= {"data.merge": [], "data.labels": []}  # which are paths inside the other source
+            # These name things inside the other source.
+            changes |= {"data.merge": [], "data.backgrounds": [], "data.labels": [], "training.weights": {}}
         if names := [name for name in map(str.strip, self.devices or ()) if name]:
             gate = params.gate
             changes |= {

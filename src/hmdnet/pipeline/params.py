@@ -11,7 +11,18 @@ from operator import getitem
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
 from ruamel.yaml import YAML
 
 from hmdnet.errors import HmdnetError
@@ -23,6 +34,8 @@ Factor = Annotated[float, Field(ge=1, le=4)]
 Points = Annotated[float, Field(ge=0, le=100)]
 ClassName = Annotated[str, Field(min_length=1)]
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Side = Annotated[int, Field(ge=64, le=2048, multiple_of=32)]
 
 
 class _Section(BaseModel):
@@ -37,44 +50,62 @@ class _Section(BaseModel):
         return values
 
 
+def _require_pattern(subject: str, pattern: str) -> None:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"{subject} not a regular expression: {error}") from None
+
+
 class Data(_Section):
     model_config = ConfigDict(coerce_numbers_to_str=True)  # hazard classes are named 3 or 2.1
 
     source: Path
     merge: tuple[Path, ...]
+    backgrounds: tuple[Path, ...]
     format: Literal["auto", "yolo", "voc", "coco"]
     labels: tuple[Path, ...]
     rename: dict[ClassName, ClassName]
     drop: tuple[ClassName, ...]
     ignore: tuple[ClassName, ...]
     one_class: bool
-    size: int = Field(ge=64, le=2048, multiple_of=32)
-    max_unusable: float = Field(ge=0, le=1)
+    size: Side | tuple[Side, Side]
+    max_unusable: Share
     group_by: str | None
     split_seed: int = Field(ge=0)
 
+    @field_validator("size", mode="wrap")
+    @classmethod
+    def _one_message_for_both_forms(cls, size: object, validate: ValidatorFunctionWrapHandler) -> object:
+        try:
+            return validate(size)
+        except ValidationError:
+            raise PydanticCustomError("input_size", "") from None
+
     @model_validator(mode="after")
     def _can_be_followed(self) -> Data:
-        for key in ("merge", "labels"):
+        for key in ("merge", "backgrounds", "labels"):
             for path in getattr(self, key):
                 if path.is_absolute() or ".." in path.parts or not path.name:
                     raise ValueError(f"{key} has {path}, but takes paths inside data.source")
-        for first, second in permutations(self.merge, 2):
+        if self.backgrounds and not self.merge:
+            raise ValueError(
+                "backgrounds lie inside data.source, beside the labelled datasets, so list those in data.merge"
+            )
+        for first, second in permutations(self.merge + self.backgrounds, 2):
             if first.is_relative_to(second):
-                raise ValueError(f"merge has {first} and {second}, which would count its pictures twice")
+                key = "merge" if {first, second}.isdisjoint(self.backgrounds) else "merge with data.backgrounds"
+                raise ValueError(f"{key} has {first} and {second}, which would count its pictures twice")
         for path in self.labels if self.merge else ():
             if not any(map(path.is_relative_to, self.merge)):
                 raise ValueError(f"labels has {path}, which is in none of data.merge")
-        try:
-            re.compile(self.group_by or "")
-        except re.error as error:
-            raise ValueError(f"group_by is not a regular expression: {error}") from None
+        _require_pattern("group_by is", self.group_by or "")
         return self
 
     @property
     def parts(self) -> list[Path]:
         """Each dataset's path in the workspace."""
-        return [self.source / part for part in self.merge] or [self.source]
+        return [self.source / part for part in self.merge + self.backgrounds] or [self.source]
 
 
 class Augment(_Section):
@@ -87,25 +118,39 @@ class Augment(_Section):
     hue: float = Field(ge=0, le=0.5)
     angle: float = Field(ge=0, le=45)
     shape: int = Field(ge=0, le=1024, multiple_of=32)
+    window: Side | None
+    shrink: float = Field(ge=1, le=8)
+    paste: int = Field(ge=0, le=16)
+    diamonds: Share
+    blur: Share
+    night: Share
+    fog: Share
 
 
 class Training(_Section):
+    model_config = ConfigDict(coerce_numbers_to_str=True)  # a pattern may be a year
+
     device: Literal["auto", "cpu", "cuda"]
     precision: Literal["auto", "fp32", "bf16", "fp16"]
     optimizer: Literal["adamw", "sgd"]
     seed: int = Field(ge=0, lt=2**63)
-    batch_size: int = Field(ge=4, le=1024, multiple_of=4)
+    batch_size: int = Field(ge=2, le=1024)
     processes: int = Field(ge=1, le=64)
     hosts: int = Field(ge=1, le=64)
+    compiled: bool
+    weights: dict[Annotated[str, Field(min_length=1)], Annotated[float, Field(gt=0, le=100)]]
     augment: Augment
 
     @model_validator(mode="after")
-    def _batch_can_be_dealt_out(self) -> Training:
-        if self.batch_size % (4 * self.team_size):
+    def _can_be_followed(self) -> Training:
+        # Batch norm needs two values of each channel, and a small picture's coarsest map has one cell.
+        if self.batch_size % self.team_size or self.batch_size < 2 * self.team_size:
             raise ValueError(
-                f"batch_size is {self.batch_size}, but each of the {self.team_size} processes needs a multiple of 4 "
-                f"pictures. Make it a multiple of {4 * self.team_size}."
+                f"batch_size is {self.batch_size}, but the {self.team_size} processes need equal shares of at least 2 "
+                f"pictures. Make it a multiple of {2 * self.team_size}."
             )
+        for pattern in self.weights:
+            _require_pattern(f"weights has {pattern}, which is", pattern)
         return self
 
     @property
@@ -158,6 +203,10 @@ class FinetunePhase(Phase):
     distil: bool
 
 
+class Export(_Section):
+    max_false_alarms: Share | None
+
+
 class Benchmark(_Section):
     devices: dict[Name, Literal["auto", "tensorrt", "onnxruntime"]] = Field(min_length=1)
     precisions: list[Literal["fp32", "fp16", "int8"]]
@@ -174,7 +223,7 @@ class Benchmark(_Section):
 
 class Gate(_Section):
     min_ap50: Points
-    max_false_alarms: float = Field(ge=0, le=1)
+    max_false_alarms: Share
     max_p95_ms: PositiveFloat
     max_p95_ms_on: dict[Name, PositiveFloat]
     max_loss_to_fp32: Points
@@ -204,6 +253,7 @@ class Params(_Section):
     train_sparse: SparsePhase
     prune: Prune
     finetune: FinetunePhase
+    export: Export
     benchmark: Benchmark
     gate: Gate
     promote: Promote
@@ -248,7 +298,7 @@ class Params(_Section):
 
     def flat(self) -> dict[str, Any]:
         """As in {"data.size": 320}."""
-        return _flatten(self.model_dump(mode="json"))
+        return _flatten(self)
 
 
 def edit_params(file: Path, changes: dict[str, Any]) -> None:
@@ -264,10 +314,12 @@ def edit_params(file: Path, changes: dict[str, Any]) -> None:
     yaml.dump(params, file)
 
 
-def _flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+def _flatten(section: _Section, prefix: str = "") -> dict[str, Any]:
+    """A mapping stays one value: its keys are the user's text, which MLflow would refuse as a name."""
     flat = {}
-    for key, value in values.items():
-        flat.update(_flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value})
+    for key, plain in section.model_dump(mode="json").items():
+        value = getattr(section, key)
+        flat.update(_flatten(value, f"{prefix}{key}.") if isinstance(value, _Section) else {prefix + key: plain})
     return flat
 
 
@@ -275,13 +327,22 @@ def _flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 _WANTED = {
     "model_type": "it should hold indented settings",
     "float_parsing": "it should be a plain number, with no unit, as in 0.5",
+    "input_size": "it should be a multiple of 32 from 64 to 2048, or two of them, as in [640, 384]",
     "path_type": "it should be a path",
     "tuple_type": "it should be a list, as in [a, b] or []",
     "dict_type": "it should hold `name: value` pairs",
     "string_pattern_mismatch": "a name has at most 64 letters, digits, `_`, `.` and `-`",
     "too_short": "it should name at least one",
 }
-_NULLABLE = ("train_base.start_from", "budget.parameters", "budget.gflops", "budget.milliseconds", "prune.ratio")
+_NULLABLE = (
+    "training.augment.window",
+    "train_base.start_from",
+    "budget.parameters",
+    "budget.gflops",
+    "budget.milliseconds",
+    "prune.ratio",
+    "export.max_false_alarms",
+)
 
 
 def _explain(error: ValidationError) -> list[str]:

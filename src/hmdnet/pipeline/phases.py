@@ -10,7 +10,7 @@ from hmdnet.pipeline.params import Phase, SparsePhase, Training
 from hmdnet.pipeline.resuming import job_folder, mark_finished
 from hmdnet.pipeline.stage import Stage
 from hmdnet.pipeline.torchrun import run_team
-from hmdnet.training.augment import Augmentation
+from hmdnet.training.augmentation import Augmentation
 from hmdnet.training.hardware import Hardware
 from hmdnet.training.job import STATE, Job
 from hmdnet.training.loop import describe_epoch
@@ -23,7 +23,15 @@ def make_job(start: Checkpoint, settings: Training, phase: Phase) -> Job:
     augmentation = Augmentation(**settings.augment.model_dump())
     penalty = phase.l1_lambda if isinstance(phase, SparsePhase) and phase.method == "l1" else 0.0
     recipe = Recipe(
-        phase.epochs, phase.learning_rate, settings.batch_size, settings.seed, augmentation, settings.optimizer, penalty
+        phase.epochs,
+        phase.learning_rate,
+        settings.batch_size,
+        settings.seed,
+        augmentation,
+        settings.optimizer,
+        penalty,
+        settings.weights,
+        settings.compiled,
     )
     return Job(start, recipe, settings.device, settings.precision, settings.team_size)
 

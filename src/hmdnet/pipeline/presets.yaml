@@ -14,13 +14,29 @@ roadside:
   gate.min_ap50: 70
   gate.max_false_alarms: 0.05
 
+# For photos of placards, to be found on vehicles near and far. The ready model adds backgrounds to it.
 placards:
   data.source: data/raw/placards
   data.one_class: true
-  data.size: 320
-  train_base.epochs: 40
-  train_sparse.epochs: 10
-  finetune.epochs: 180
+  data.size: [640, 384]
+  training.batch_size: 16
+  training.augment.scale: 1.5
+  training.augment.aspect: 1.6
+  training.augment.hue: 0.05
+  training.augment.window: 256
+  training.augment.shape: 64
+  training.augment.shrink: 2.5
+  training.augment.paste: 2
+  training.augment.diamonds: 0.5
+  training.augment.blur: 0.2
+  training.augment.night: 0.1
+  training.augment.fog: 0.1
+  train_base.epochs: 66
+  train_base.learning_rate: 0.003
+  train_sparse.epochs: 8
+  train_sparse.learning_rate: 0.003
+  finetune.epochs: 220
+  finetune.learning_rate: 0.008
   gate.min_ap50: 85
   gate.max_false_alarms: 0.4  # few of its pictures lack a marker, so one false alarm is already a large share
 
@@ -31,6 +47,7 @@ paper:
   data.size: 640
   training.optimizer: sgd
   training.batch_size: 16
+  train_base.model: hmdnet
   train_base.backbone: none
   train_base.epochs: 100
   train_base.learning_rate: 0.01

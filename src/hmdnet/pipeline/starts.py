@@ -13,25 +13,32 @@ from hmdnet.models.names import Architecture
 from hmdnet.models.network import Network
 from hmdnet.models.pretrained import PRETRAINED
 from hmdnet.pipeline import paths
-from hmdnet.pipeline.params import BasePhase
+from hmdnet.pipeline.params import BasePhase, Training
 from hmdnet.registry.address import CHECKPOINT_FILE, CHECKPOINT_TAG, ModelUri
 from hmdnet.registry.current import open_registry
 from hmdnet.runtime.bundle import verified
 from hmdnet.training.anchors import fit_anchors
+from hmdnet.training.patch_front import take_over
 
 
-def blank_network(store: Store, architecture: Architecture, seed: int) -> Checkpoint:
+def blank_network(store: Store, architecture: Architecture, seed: int, shrink: float = 1.0) -> Checkpoint:
     torch.manual_seed(seed)
-    model = Network(architecture, len(store.classes), fit_anchors(store.splits["train"]))
+    model = Network(architecture, len(store.classes), fit_anchors(store.splits["train"], shrink))
     return Checkpoint(model, store.classes, store.input_wh)
 
 
-def new_network(store: Store, phase: BasePhase, seed: int) -> Checkpoint:
-    start = blank_network(store, phase.model, seed)
-    if phase.backbone != "none" and (pretrained := PRETRAINED.get(phase.model)):
-        pretrained.load_into(start.model, phase.backbone_file or pretrained.download())
-    elif phase.backbone != "none":
+def new_network(store: Store, phase: BasePhase, settings: Training) -> Checkpoint:
+    seed = settings.seed
+    start = blank_network(store, phase.model, seed, settings.augment.shrink)
+    if phase.backbone == "none":
+        return start
+    donor = blank_network(store, "hmdnet", seed).model if phase.model == "hmdnet-patch" else start.model
+    if pretrained := PRETRAINED.get(donor.architecture):
+        pretrained.load_into(donor, phase.backbone_file or pretrained.download())
+    else:
         print(f"{phase.model} has no pretrained backbone, so it starts from scratch", flush=True)
+    if donor is not start.model:
+        take_over(start.model.backbone, donor.backbone, store.splits["train"], seed)
     return start
 
 

@@ -18,6 +18,7 @@ AP_MIN_SCORE = 0.005
 FALSE_ALARM, IGNORED = -1, -2  # in place of the true box that a detection hit
 
 _MAX_DETECTIONS = 100  # for each picture and class, as COCO has it
+_ROUNDING = 1e-9
 _RECALL_STEPS = np.linspace(0, 1, 101)
 
 
@@ -74,6 +75,11 @@ class Accuracy:
         f1 = np.cumsum(matches.hits) / (np.arange(1, len(matches.hits) + 1) + self.boxes_by_class.sum())
         last = int(f1.argmax())
         return float(np.append(matches.scores, AP_MIN_SCORE)[last : last + 2].mean())
+
+    def quiet_threshold(self, share: float) -> float:
+        """The score above which at most this share of the pictures without any box have a detection."""
+        tops = [float(found.scores.max(initial=0)) for found, true in zip(self.found, self.truth) if not len(true)]
+        return [*sorted(tops, reverse=True), 0][int(share * len(tops) + _ROUNDING)]
 
     def ap50_interval(self, resamples: int = 500) -> tuple[float, float]:
         """A 95% bootstrap interval over pictures. It covers the choice of pictures, not of the training seed."""

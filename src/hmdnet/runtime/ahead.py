@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Callable, Iterable, Iterator, TypeVar
@@ -11,11 +12,15 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 def run_ahead(
     work: Callable[[_Item], _Result], items: Iterable[_Item], most_workers: int = 16
 ) -> Iterator[tuple[_Item, Future[_Result]]]:
     """Each item with its job, in order. Only a few jobs exist at a time, however many items there are."""
-    workers = min(os.cpu_count() or 1, most_workers)
+    workers = min(usable_cores(), most_workers)
     jobs: deque[tuple[_Item, Future[_Result]]] = deque()
     with ThreadPoolExecutor(workers) as pool:
         for item in items:

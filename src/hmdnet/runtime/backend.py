@@ -13,3 +13,6 @@ class Backend(Protocol):
 
     def __call__(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """From (H, W, 3) uint8 BGR to boxes (N, 4), as xyxy in input pixels, and scores (N, classes)."""
+
+    def side_by_side(self) -> Backend:
+        """The same network, set up for several threads that each bring their own frames."""

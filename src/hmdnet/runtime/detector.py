@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Union
+from typing import Iterable, Iterator, Union
 
 import numpy as np
 
 from hmdnet.errors import HmdnetError
+from hmdnet.runtime.ahead import run_ahead
 from hmdnet.runtime.backend import Backend
 from hmdnet.runtime.detections import Detections
 from hmdnet.runtime.letterbox import Placement, letterbox
 from hmdnet.runtime.nms import suppress
 from hmdnet.runtime.pictures import Picture, decode, read_picture
-from hmdnet.runtime.runnable import Runnable
+from hmdnet.runtime.runnable import READY, Runnable
 
 Source = Union[str, "os.PathLike[str]", bytes, np.ndarray, Picture]
 
@@ -24,7 +26,7 @@ Source = Union[str, "os.PathLike[str]", bytes, np.ndarray, Picture]
 class Detector:
     """Finds markers in pictures.
 
-    >>> detector = Detector.load("models:/hmdnet@champion")
+    >>> detector = Detector.load()
     >>> detector("truck.jpg").xyxy
     """
 
@@ -33,8 +35,8 @@ class Detector:
     score_threshold: float
 
     @classmethod
-    def load(cls, model: str | os.PathLike[str]) -> Detector:
-        """From a bundle's folder, an agent's `current` folder, `models:/NAME@ALIAS` or `models:/NAME/VERSION`."""
+    def load(cls, model: str | os.PathLike[str] = READY) -> Detector:
+        """The ready model, a bundle's folder, an agent's `current` one, `models:/NAME@ALIAS` or `models:/NAME/3`."""
         return cls.of(Runnable.load(model))
 
     @classmethod
@@ -47,6 +49,16 @@ class Detector:
             raise HmdnetError(f"the score threshold must lie between 0 and 1, not {score}")
         pixels, placement = letterbox(self._picture(source), self.backend.input_wh)
         return self.select(self.backend(pixels), placement, self.score_threshold if score is None else score)
+
+    def each(self, sources: Iterable[Source], score: float | None = None) -> Iterator[Detections]:
+        """Detect in many sources, in order, on all cores. It reads a few ahead, so do not reuse one array for them."""
+        if isinstance(sources, (str, bytes, os.PathLike)) or (isinstance(sources, np.ndarray) and sources.ndim < 4):
+            raise HmdnetError("`each` takes several pictures, as in a list. For one, call the detector itself.")
+        return (job.result() for _, job in run_ahead(partial(self.side_by_side(), score=score), sources))
+
+    def side_by_side(self) -> Detector:
+        """The same model, at its fastest when several threads call it at once."""
+        return replace(self, backend=self.backend.side_by_side())
 
     def select(self, outputs: tuple[np.ndarray, np.ndarray], placement: Placement, score: float) -> Detections:
         """From the backend's outputs to detections in the source's pixels."""

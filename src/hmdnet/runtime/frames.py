@@ -9,7 +9,7 @@ from typing import Iterable, Iterator
 import cv2
 
 from hmdnet.errors import HmdnetError
-from hmdnet.runtime.pictures import Picture, is_picture, list_files, read_picture
+from hmdnet.runtime.pictures import Picture, is_picture, list_files
 
 VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".ts", ".h264"})
 _WHOLE_SHARE = 0.95
@@ -39,12 +39,7 @@ def media_files(source: Path, without: Iterable[Path] = ()) -> list[Path]:
     return files
 
 
-def open_frames(path: Path, fit_wh: tuple[int, int]) -> Iterable[Frame]:
-    """A picture is decoded now, and a video's frames as they are asked for."""
-    return _video_frames(path) if is_video(path) else [Frame(0, read_picture(path, fit_wh))]
-
-
-def _video_frames(path: Path) -> Iterator[Frame]:
+def video_frames(path: Path) -> Iterator[Frame]:
     # With an absolute path, FFmpeg cannot take the start of a name such as `cam:1.mp4` for a protocol.
     video = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
     try:

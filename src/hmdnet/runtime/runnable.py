@@ -13,6 +13,9 @@ from hmdnet.runtime.installed import ENGINE, RECORD, Installed
 from hmdnet.runtime.onnx_backend import OnnxBackend
 from hmdnet.runtime.tensorrt_backend import TensorRtBackend
 
+READY = "ready"  # as a MODEL: the bundle inside the package
+READY_FOLDER = Path(__file__).parents[1] / READY
+
 
 @dataclass(frozen=True)
 class Runnable:
@@ -24,7 +27,9 @@ class Runnable:
 
     @classmethod
     def load(cls, model: str | os.PathLike[str]) -> Runnable:
-        """From a bundle's folder, an agent's `current` folder, `models:/NAME@ALIAS` or `models:/NAME/VERSION`."""
+        """`ready`, a bundle's folder, an agent's `current` folder, `models:/NAME@ALIAS` or `models:/NAME/VERSION`."""
+        if model == READY:
+            return cls(Bundle.load(READY_FOLDER))
         if os.fspath(model).startswith("models:"):
             # A bundle in a folder starts sooner without the HTTP and SQLite libraries.
             from hmdnet.runtime.registered import load_registered  # noqa: PLC0415

@@ -51,6 +51,9 @@ class TensorRtBackend:
             self._cuda("cudaStreamSynchronize", self._stream)
             return self._outputs[0].array.copy(), self._outputs[1].array.copy()
 
+    def side_by_side(self) -> TensorRtBackend:
+        return self
+
     def _bind(self, name: str, dtype: type) -> _Buffer:
         shape = tuple(self._engine.get_tensor_shape(name))[1:]
         size = int(np.prod(shape)) * np.dtype(dtype).itemsize

@@ -1,19 +1,35 @@
-"""Batches of pictures and boxes, read from the store."""
+"""What a step of training gets."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from hmdnet.data.store import Split
-from hmdnet.models.network import to_input
+_FEWEST_BOXES = 64
+
+
+@dataclass(frozen=True)
+class Boxes:
+    """The boxes of several pictures, in one list on the host."""
+
+    xyxy: np.ndarray  # (T, 4) in input pixels
+    class_ids: np.ndarray  # (T,)
+    picture_ids: np.ndarray  # (T,)
+    ignored: np.ndarray  # (T,) bool: a region in which nothing counts
+
+    @classmethod
+    def joined(cls, parts: list[Boxes]) -> Boxes:
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
+    def where(self, keep: np.ndarray) -> Boxes:
+        return Boxes(self.xyxy[keep], self.class_ids[keep], self.picture_ids[keep], self.ignored[keep])
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Pictures with all their T boxes in one list. Boxes are masked, never removed, so no shape waits for a GPU."""
-
     pictures: Tensor  # (B, 3, H, W) BGR in 0..1
     xyxy: Tensor  # (T, 4) in input pixels
     class_ids: Tensor  # (T,)
@@ -21,19 +37,18 @@ class Batch:
     visible: Tensor  # (T,) bool: the boxes to find
     ignored: Tensor  # (T,) bool: the regions in which nothing counts
 
+    @classmethod
+    def of(cls, pictures: Tensor, boxes: Boxes) -> Batch:
+        """The list is padded to a power of two with boxes that are neither, so a compiled loss meets few shapes."""
+        count = len(boxes.xyxy)
+        extra = max(_FEWEST_BOXES, 1 << (count - 1).bit_length()) - count
+        xyxy = np.concatenate([boxes.xyxy, np.tile([0, 0, 1, 1], (extra, 1))], dtype=np.float32)
+        columns = (boxes.class_ids, boxes.picture_ids, ~boxes.ignored, boxes.ignored)
+        arrays = xyxy, *(np.concatenate([column, np.zeros(extra, column.dtype)]) for column in columns)
+        return cls(pictures, *(send(array, pictures.device) for array in arrays))
 
-def load_batch(split: Split, indices: list[int], device: torch.device) -> Batch:
-    def send(array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(device, non_blocking=True)
 
-    labels = [split.labels[index] for index in indices]
-    picture_ids = np.repeat(np.arange(len(indices)), [len(boxes) for boxes in labels])
-    crowd = np.concatenate([boxes.crowd for boxes in labels])
-    return Batch(
-        to_input(send(split.pixels[indices])),
-        send(np.concatenate([split.input_xyxy(index) for index in indices], dtype=np.float32)),
-        send(np.concatenate([boxes.class_ids for boxes in labels])),
-        send(picture_ids),
-        send(~crowd),
-        send(crowd),
-    )
+def send(array: np.ndarray, device: torch.device) -> Tensor:
+    """Without waiting for the device. Floats arrive as float32."""
+    tensor = torch.from_numpy(array.astype(np.float32) if array.dtype == np.float64 else array)
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)

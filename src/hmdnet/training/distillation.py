@@ -1,6 +1,7 @@
 """Learning from the unpruned network as well as from the labels: from its outputs, and from its backbone's features."""
 
 import copy
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
@@ -18,9 +19,13 @@ _RIDGE, _EPSILON = 1e-3, 1e-8
 class Teacher:
     def __init__(self, model: Network, hardware: Hardware) -> None:
         self._model, self._hardware = copy.deepcopy(model).eval(), hardware
+        if hardware.device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):
+            self._hardware = replace(hardware, precision=torch.bfloat16)  # twice as fast, where nothing is learnt
         for unit in [unit for unit in self._model.modules() if isinstance(unit, ConvUnit)]:
             unit.conv = nn.utils.fuse_conv_bn_eval(unit.conv, unit.norm)
             unit.set_submodule("norm", nn.Identity())
+            if isinstance(unit.activation, nn.ReLU6 | nn.SiLU):
+                unit.activation.inplace = True
         self._model.to(hardware.device).to(memory_format=torch.channels_last)
 
     def loss(self, pictures: Tensor, features: list[Tensor], maps: list[Tensor]) -> Tensor:

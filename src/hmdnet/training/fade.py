@@ -10,11 +10,12 @@ _FADED_AT = 0.7  # of the sparse phase; the rest lets the batch norms' statistic
 
 
 class Fade:
-    def __init__(self, model: nn.Module, keep: dict[str, list[bool]]) -> None:
+    def __init__(self, model: nn.Module, keep: dict[str, list[bool]], device: torch.device) -> None:
         """`keep` marks the channels that stay, for each batch norm by name."""
-        self._keep = {norm: torch.tensor(mask) for norm, mask in keep.items()}
+        self._keep = {norm: torch.tensor(mask, device=device) for norm, mask in keep.items()}
         self._start = {
-            norm: [weight.detach().clone() for weight in model.get_submodule(norm).parameters()] for norm in keep
+            norm: [weight.detach().to(device, copy=True) for weight in model.get_submodule(norm).parameters()]
+            for norm in keep
         }
 
     @torch.no_grad()
@@ -23,5 +24,4 @@ class Fade:
         share = max(0.0, 1 - progress / _FADED_AT) ** 3
         for norm, keep in self._keep.items():
             for weight, start in zip(model.get_submodule(norm).parameters(), self._start[norm], strict=True):
-                faded = start.to(weight.device, non_blocking=True) * share
-                weight.copy_(torch.where(keep.to(weight.device, non_blocking=True), weight, faded))
+                torch.where(keep, weight, start * share, out=weight)

@@ -10,7 +10,7 @@ from pathlib import Path
 from hmdnet.data.store import Store
 from hmdnet.models.checkpoint import Checkpoint
 from hmdnet.runtime.files import write_atomically
-from hmdnet.training.augment import Augmentation
+from hmdnet.training.augmentation import Augmentation
 from hmdnet.training.distillation import Teacher
 from hmdnet.training.fade import Fade
 from hmdnet.training.hardware import Hardware
@@ -58,7 +58,7 @@ class Job:
         self, folder: Path, store: Store, team: Team = ALONE, on_epoch: Callable[[list[Metrics]], None] = lambda _: None
     ) -> Checkpoint:
         model, hardware = self.start.model, Hardware.choose(self.device, self.precision, team)
-        fade = Fade(model, self.keep) if self.keep else None
+        fade = Fade(model, self.keep, hardware.device) if self.keep else None
         teacher = Teacher(self.teacher.model, hardware) if self.teacher else None
         trained = train(model, store, self.recipe, hardware, fade, teacher, folder / STATE, on_epoch)
         return replace(self.start, model=trained)

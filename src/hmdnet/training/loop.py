@@ -14,11 +14,12 @@ from hmdnet.errors import HmdnetError
 from hmdnet.models.network import Network
 from hmdnet.progress import progress_bar
 from hmdnet.training.distillation import Teacher
-from hmdnet.training.epochs import batches_per_epoch, epoch_batches
+from hmdnet.training.epochs import Epochs
 from hmdnet.training.fade import Fade
 from hmdnet.training.gammas import count_gammas, penalise_gammas
 from hmdnet.training.hardware import Hardware
-from hmdnet.training.loss import LOSS_NAMES, detection_loss
+from hmdnet.training.loss import LOSS_NAMES
+from hmdnet.training.objective import Objective
 from hmdnet.training.recipe import Recipe
 from hmdnet.training.state import Metrics, TrainingState
 from hmdnet.training.validation import score
@@ -27,17 +28,6 @@ _WARM_UP_SHARE = 0.05
 _FINAL_RATE_SHARE = 0.02
 _MAX_GRADIENT_NORM = 10.0
 _AVERAGED_SHARE = 0.05  # the moving average remembers about this share of the steps so far
-
-
-class _WithFeatures(nn.Module):
-    """DDP follows only what a module's `forward` returns."""
-
-    def __init__(self, model: Network) -> None:
-        super().__init__()
-        self.model = model
-
-    def forward(self, pictures: Tensor) -> tuple[list[Tensor], list[Tensor]]:
-        return self.model.with_features(pictures)
 
 
 def train(
@@ -59,9 +49,10 @@ def train(
     if state_file and state_file.exists():
         state.restore(state_file)
     model, optimizer, scaler = state.model, state.optimizer, state.scaler
-    network, weights, averaged = team.in_step(_WithFeatures(model)), _floats(model), _floats(state.average)
-    pictures = store.splits["train"]
-    steps_per_epoch = batches_per_epoch(pictures, recipe)
+    objective = Objective(model, hardware, teacher, recipe.compiled)
+    trained, weights, averaged = list(model.parameters()), _floats(model), _floats(state.average)
+    epochs = Epochs(store.splits["train"], recipe, hardware)
+    steps_per_epoch = epochs.steps
     steps = recipe.epochs * steps_per_epoch
 
     with progress_bar() as bar:
@@ -69,19 +60,14 @@ def train(
         for epoch in range(len(state.history) + 1, recipe.epochs + 1):
             started = time.perf_counter()
             totals = torch.zeros(len(LOSS_NAMES), device=hardware.device)
-            batches = epoch_batches(pictures, recipe, hardware, epoch)
-            for step, batch in enumerate(batches, (epoch - 1) * steps_per_epoch + 1):
-                with hardware.autocast():
-                    features, maps = network(batch.pictures)
-                losses = detection_loss(model.head, maps, batch)
-                loss = losses.sum() + (teacher.loss(batch.pictures, features, maps) if teacher else 0)
-
+            for step, batch in enumerate(epochs.batches(epoch), (epoch - 1) * steps_per_epoch + 1):
+                loss, losses = objective(batch)
                 for group in optimizer.param_groups:
                     group["lr"] = recipe.learning_rate * _rate_share((step - 0.5) / steps)
                 optimizer.zero_grad()
                 scaler.scale(loss).backward()
                 scaler.unscale_(optimizer)
-                nn.utils.clip_grad_norm_(model.parameters(), _MAX_GRADIENT_NORM, foreach=True)
+                nn.utils.clip_grad_norm_(trained, _MAX_GRADIENT_NORM, foreach=True)
                 if recipe.gamma_penalty:
                     penalise_gammas(model, recipe.gamma_penalty)
                 scaler.step(optimizer)

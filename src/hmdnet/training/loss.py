@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hmdnet.models.head import MAX_ANCHOR_RATIO, STRIDES, Head, decode_boxes
+from hmdnet.models.head import MAX_ANCHOR_RATIO, STRIDES, Head, decode_corners
 from hmdnet.training.batches import Batch
 
 LOSS_NAMES = ("box_loss", "confidence_loss", "class_loss")
@@ -26,7 +26,8 @@ def detection_loss(head: Head, maps: list[Tensor], batch: Batch) -> Tensor:
         # Unlike indexing, index_select sums its gradient in a fixed order, which keeps CPU training repeatable.
         picked = logits.reshape(-1, fields).index_select(0, slots).view(*matched.shape, fields)
 
-        predicted = decode_boxes(picked[..., :4].sigmoid(), cells[:, :, None] * stride, stride, anchors_wh)
+        xy, wh = picked[..., :4].sigmoid().split(2, -1)
+        predicted = torch.cat(decode_corners(xy, wh, cells[:, :, None] * stride, stride, anchors_wh), -1)
         iou, ciou = complete_iou(predicted, batch.xyxy[:, None, None])
         box = box + ((1 - ciou) * matched).sum()
         matches = matches + matched.sum()

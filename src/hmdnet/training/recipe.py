@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from hmdnet.training.augment import Augmentation
+from hmdnet.training.augmentation import Augmentation
 
 OptimizerName = Literal["adamw", "sgd"]
 
@@ -17,3 +17,5 @@ class Recipe:
     augmentation: Augmentation = field(default_factory=Augmentation)
     optimizer: OptimizerName = "adamw"
     gamma_penalty: float = 0.0  # the papers' lambda, which weighs the L1 norm of every batch norm's gamma
+    weights: dict[str, float] = field(default_factory=dict)  # of the pictures whose names hold each pattern
+    compiled: bool = False
