@@ -31,11 +31,11 @@ placards:
   training.augment.blur: 0.2
   training.augment.night: 0.1
   training.augment.fog: 0.1
-  train_base.epochs: 66
+  train_base.epochs: 60
   train_base.learning_rate: 0.003
   train_sparse.epochs: 8
   train_sparse.learning_rate: 0.003
-  finetune.epochs: 220
+  finetune.epochs: 200
   finetune.learning_rate: 0.008
   gate.min_ap50: 85
   gate.max_false_alarms: 0.4  # few of its pictures lack a marker, so one false alarm is already a large share
