@@ -124,3 +124,15 @@ def test_small_markers_get_advice_that_works(tmp_path):
         assert "100% of the boxes are under 8 px, too small to find. With data.size 672," in summarise(intake)
     with taken_in(tmp_path, size=672) as intake:
         assert "too small" not in summarise(intake)
+
+
+def test_backgrounds_join_without_boxes_whatever_labels_they_have_and_keep_their_split(tmp_path, jpeg):
+    write_files(tmp_path, {"set/a.jpg": jpeg, "set/a.txt": LINE, "set/classes.txt": "marker", "none/a.txt": ""})
+    write_files(tmp_path, {"roads/train/b.jpg": jpeg, "roads/train/b.xml": "<not even", "roads/val/c.jpg": jpeg})
+    zipped(tmp_path / "more.zip", {"d.jpg": jpeg, "e.jpg": "text"})
+    dataset = read(tmp_path, merge=(Path("set"),), backgrounds=(Path("roads"), Path("more.zip")))
+    assert boxes(dataset) == {"set/a.jpg": [BOX], "roads/train/b.jpg": [], "roads/val/c.jpg": [], "more.zip/d.jpg": []}
+    assert [sample.split for sample in dataset.samples] == [None, "train", "val", None]
+    assert (dataset.format, len(dataset.findings.unusable), dataset.findings.repairs) == ("YOLO", 1, [])
+    with pytest.raises(HmdnetError, match="none: is in data.backgrounds, but holds no pictures"):
+        read(tmp_path, merge=(Path("set"),), backgrounds=(Path("none"),))

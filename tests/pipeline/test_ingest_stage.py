@@ -3,7 +3,7 @@ import shutil
 
 from helpers import run
 from small_datasets import coco_json, scene, write_pictures
-from workspaces import repro
+from workspaces import client_of, repro, runs_of
 
 from hmdnet.data.store import Store
 from hmdnet.edge.pack import Pack
@@ -40,3 +40,13 @@ def test_merged_sources_grow_without_moving_a_picture_and_check_gives_the_same_r
     assert (tmp_path / "sheet.jpg").read_bytes() == paths.CONTACT_SHEET.read_bytes()
     recorded = map(json.loads, paths.SPLIT_RECORD.read_text().splitlines()[1:])
     assert {name: side for side, *_, name in recorded} == sides()
+
+
+def test_a_class_of_any_name_can_be_renamed_and_logged(workspace):
+    (workspace / "data/raw/tiny/classes.txt").write_text("light (roof)\nplate+\ndiamond")
+    run("dvc", "add", "data/raw/tiny")
+    edit_params(paths.PARAMS, {"data.rename": {"light (roof)": "a", "plate+": "b"}, "data.size": [160, 64]})
+    repro(workspace, "ingest")
+    (logged,) = runs_of(client_of(workspace), "attributes.run_name = 'ingest'")
+    assert logged.data.params["data.rename"] == "{'light (roof)': 'a', 'plate+': 'b'}"
+    assert Store.open(paths.STORE).input_wh == (160, 64)

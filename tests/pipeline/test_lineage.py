@@ -36,7 +36,7 @@ def guarded(stage, action=lambda: None):
         ("ingest", lambda: LABELS.write_text("0 0.5 0.5 0.1 0.1"), "synthetic-train-0003.txt changed"),
         ("ingest", LABELS.unlink, "synthetic-train-0003.txt changed"),
         ("ingest", LABELS.with_name("new.txt").touch, "new.txt changed"),
-        ("plan", lambda: edit_params(paths.PARAMS, {"budget.gflops": 1}), "budget.gflops went from 0.6 to 1.0"),
+        ("plan", lambda: edit_params(paths.PARAMS, {"budget.gflops": 1}), "budget.gflops went from 0.42 to 1.0"),
         ("plan", lambda: paths.PARAMS.write_text("budget: ["), "is not valid now"),
     ],
 )

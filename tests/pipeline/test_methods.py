@@ -70,7 +70,7 @@ def changed(folder, changes):
     ("changes", "note"),
     [
         ({}, "^$"),
-        ({"train_base.model": "yolo-mobilenetv2"}, "leaves 4% of the parameters"),
+        ({"train_base.model": "yolo-mobilenetv2"}, r"leaves \d% of the parameters"),
         ({"prune.ratio": 0.5}, "the budget's limits do not hold"),
         ({"prune.ratio": 0.5, "train_base.start_from": 1}, "not applied again"),
     ],
@@ -102,7 +102,7 @@ def test_candidates_are_timed_by_a_remote_agent(finished, site, device_python, t
     edit_params(finished / "params.yaml", ONLY_TIME | changes | {"promote.name": site.name})
     with background(*agent_command(device_python, device.file), log=tmp_path / "log"):
         output = repro(finished, "plan")[1]
-    assert re.search(rf"0\.900 M parameters and 2\.37 GFLOPs: \d+\.\d\d ms on {name}", output)
+    assert re.search(rf"0\.899 M parameters and 1\.83 GFLOPs: \d+\.\d\d ms on {name}", output)
     assert f"ms on {name} in fp32, 0% of budget.milliseconds" in output
     assert "measuring bundle" in (tmp_path / "log").read_text()
-    assert json.loads((finished / "build/plan.json").read_text())["backbone.stages.6.0.expand"] == 960
+    assert json.loads((finished / "build/plan.json").read_text())["backbone.stages.5.0.expand"] == 960

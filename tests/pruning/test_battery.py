@@ -98,7 +98,8 @@ def sparse_network(model, graph, widths, method, store):
     hardware = Hardware.choose("cpu")
     if METHODS[method][0] == "fade":
         importance = by_loss_change(graph, backward_passes(model, store.splits["train"], RECIPE, hardware))
-        return train(model, store, RECIPE, hardware, Fade(model, masks_by_norm(graph, keep_masks(importance, widths))))
+        fade = Fade(model, masks_by_norm(graph, keep_masks(importance, widths)), hardware.device)
+        return train(model, store, RECIPE, hardware, fade)
     # What a long L1 run leaves: gammas at zero under betas that are not.
     sparse = train(model, store, replace(RECIPE, optimizer="sgd", gamma_penalty=0.01), hardware)
     counts = {group: widths[group] - 1 if widths else graph.widths[group] // 4 for group in graph.prunable}

@@ -1,6 +1,7 @@
 import json
 import shutil
 from dataclasses import replace
+from itertools import cycle, islice
 
 import cv2
 import numpy as np
@@ -8,9 +9,10 @@ import onnx
 import pytest
 
 from hmdnet import Detector, HmdnetError
-from hmdnet.export.packing import require_parity
+from hmdnet.export.packing import make_bundle, require_parity
 from hmdnet.models.inference import TorchBackend
 from hmdnet.runtime.checks import run_checks
+from hmdnet.runtime.detections import Labels
 from hmdnet.runtime.runnable import Runnable
 
 
@@ -33,6 +35,35 @@ def test_a_path_bytes_and_an_array_give_the_same_boxes(bundle_folder, picture):
 def test_what_is_no_picture_is_refused(bundle_folder, source):
     with pytest.raises(HmdnetError, match="expected a"):
         Detector.load(bundle_folder)(source)
+
+
+def test_many_pictures_give_what_each_gives_alone_and_are_read_only_as_needed(bundle_folder, dataset):
+    detector, files = Detector.load(bundle_folder), sorted(dataset.glob("train/images/*"))
+    for together, file in zip(detector.each(files, score=0.1), files, strict=True):
+        assert together.xyxy == pytest.approx(detector(file, score=0.1).xyxy, abs=0.01)
+    assert len(list(islice(detector.each(cycle(files)), 3))) == 3
+    with pytest.raises(HmdnetError, match="absent.jpg: No such file"):
+        list(detector.each([files[0], "absent.jpg"]))
+    for one in (files[0], str(files[0]), files[0].read_bytes(), cv2.imread(files[0])):
+        with pytest.raises(HmdnetError, match="takes several pictures"):
+            detector.each(one)
+
+
+def test_a_limit_on_false_alarms_raises_the_threshold_just_far_enough(trained, store, bundle):
+    split = store.splits["val"]
+    # The first ten lose their boxes, so whatever the model finds in them is a false alarm.
+    emptied = replace(split, labels=[Labels.of()] * 10 + split.labels[10:])
+    strict = make_bundle(trained, replace(store, splits=store.splits | {"val": emptied}), False, {}, 0.1)[0]
+    empty = [pixels for pixels, labels in zip(split.pixels, emptied.labels, strict=True) if not len(labels)]
+
+    def alarms(score):
+        return sum(len(found) > 0 for found in Detector.of(Runnable(bundle)).each(empty, score))
+
+    threshold = strict.manifest.score_threshold
+    assert alarms(threshold) <= 0.1 * len(empty) < alarms(threshold - 0.011)
+    marked = replace(split, labels=[max(split.labels, key=len)] * len(split))
+    with pytest.raises(HmdnetError, match="every validation picture has a box"):
+        make_bundle(trained, replace(store, splits=store.splits | {"val": marked}), False, {}, 0.1)
 
 
 def test_the_onnx_file_is_what_old_devices_take(bundle):
