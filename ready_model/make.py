@@ -30,8 +30,10 @@ SETTINGS = {
     "data.source": "data/raw",
     "data.merge": ["placards"],
     "data.backgrounds": ["backgrounds"],
+    "budget.gflops": 0.5,
+    "budget.parameters": 165000,  # more would take the bundle past 2 MB
     # Vehicles are a fifth of the placards' photos, and the indoor ones are named image*.
-    "training.weights": {"/Truck": 4, "/image\\d": 0.6, "/dayride": 3, "/nightride": 0.7, "/photo-voc": 1.5},
+    "training.weights": {"/Truck": 4, "/image\\d": 0.7, "/dayride": 3, "/nightride": 0.7, "/photo-voc": 1.5},
 }
 
 
