@@ -88,9 +88,10 @@ def training_table(folder: Path) -> str:
     """Times include each epoch's validation, and no start-up. Rates are of training alone."""
     with (folder / "scratch/build/logs/train_base/epochs.csv").open() as file:
         ours = [{key: float(value) for key, value in row.items()} for row in csv.DictReader(file)]
-    rate, moments = np.median([row["pictures_per_second"] for row in ours]), list(accumulate(r["seconds"] for r in ours))
-    rows = [("hmdnet, unpruned", f"{moments[-1]:.0f}", *(f"{ours[-1][key]:.1f}" for key in ("val_ap50", "val_ap50_95")))]
-    rows[0] += (f"{rate:.0f}", "", "")
+    rate = np.median([row["pictures_per_second"] for row in ours])
+    moments = list(accumulate(row["seconds"] for row in ours))
+    final = (f"{ours[-1][key]:.1f}" for key in ("val_ap50", "val_ap50_95"))
+    rows = [("hmdnet, unpruned", f"{moments[-1]:.0f}", *final, f"{rate:.0f}", "", "")]
     for name in PEERS:
         peer = json.loads((folder / f"{name}.json").read_text())
 

@@ -134,5 +134,5 @@ def test_backgrounds_join_without_boxes_whatever_labels_they_have_and_keep_their
     assert boxes(dataset) == {"set/a.jpg": [BOX], "roads/train/b.jpg": [], "roads/val/c.jpg": [], "more.zip/d.jpg": []}
     assert [sample.split for sample in dataset.samples] == [None, "train", "val", None]
     assert (dataset.format, len(dataset.findings.unusable), dataset.findings.repairs) == ("YOLO", 1, [])
-    with pytest.raises(HmdnetError, match="none: is in data.backgrounds, but holds no pictures"):
+    with pytest.raises(HmdnetError, match=r"none: is in data\.backgrounds, but holds no pictures"):
         read(tmp_path, merge=(Path("set"),), backgrounds=(Path("none"),))

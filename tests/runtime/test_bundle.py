@@ -42,7 +42,7 @@ def test_many_pictures_give_what_each_gives_alone_and_are_read_only_as_needed(bu
     for together, file in zip(detector.each(files, score=0.1), files, strict=True):
         assert together.xyxy == pytest.approx(detector(file, score=0.1).xyxy, abs=0.01)
     assert len(list(islice(detector.each(cycle(files)), 3))) == 3
-    with pytest.raises(HmdnetError, match="absent.jpg: No such file"):
+    with pytest.raises(HmdnetError, match=r"absent\.jpg: No such file"):
         list(detector.each([files[0], "absent.jpg"]))
     for one in (files[0], str(files[0]), files[0].read_bytes(), cv2.imread(files[0])):
         with pytest.raises(HmdnetError, match="takes several pictures"):
