@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 from hmdnet.errors import HmdnetError
 
 if TYPE_CHECKING:
+    from hmdnet.cargo.reader import CargoReader
     from hmdnet.runtime.detections import Detections
     from hmdnet.runtime.detector import Detector
 
-__all__ = ["Detections", "Detector", "HmdnetError"]
+__all__ = ["CargoReader", "Detections", "Detector", "HmdnetError"]
 
 # These libraries report their use to their makers unless told otherwise before they load.
 for _switch in (
@@ -30,7 +31,11 @@ if "DVC_STAGE" in os.environ:
     gc.set_threshold(100_000)
 
 # Imported on first use, so that `hmdnet --help` and training need no ONNX Runtime.
-_LAZY = {"Detections": "hmdnet.runtime.detections", "Detector": "hmdnet.runtime.detector"}
+_LAZY = {
+    "CargoReader": "hmdnet.cargo.reader",
+    "Detections": "hmdnet.runtime.detections",
+    "Detector": "hmdnet.runtime.detector",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -13,7 +13,7 @@ _DEFAULT = "hmdnet"
 def model_name(given: str | None, has_pipeline: bool) -> str:
     params = workspace_root() / "params.yaml"
     if given is None and has_pipeline and params.exists():
-        from hmdnet.text import read_yaml  # noqa: PLC0415 - not in the base install
+        from hmdnet.yaml_file import read_yaml  # noqa: PLC0415 - not in the base install
 
         # The one key alone, as a half-edited setting elsewhere must not stand in the way of a rollback.
         promote = read_yaml(params).get("promote")

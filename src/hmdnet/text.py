@@ -1,10 +1,6 @@
-"""Text and YAML files that people wrote."""
+"""Text files that people wrote."""
 
 from pathlib import Path
-from typing import Any
-
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
 from hmdnet.errors import HmdnetError
 
@@ -14,16 +10,3 @@ def read_text(path: Path) -> str:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise HmdnetError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
-
-
-def read_yaml(path: Path) -> dict[str, Any]:
-    """Read YAML 1.2, as DVC does: `1e-3` is a number and `no` is a word."""
-    try:
-        content = YAML(typ="safe", pure=True).load(read_text(path))
-    except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        place = f"{path} line {mark.line + 1}" if mark else str(path)
-        raise HmdnetError(f"{place}: not valid YAML: {getattr(error, 'problem', error)}") from None
-    if not isinstance(content, dict):
-        raise HmdnetError(f"{path}: expected lines of the form `key: value`")
-    return content

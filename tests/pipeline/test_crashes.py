@@ -15,7 +15,7 @@ from workspaces import client_of, copy_workspace, family, repro, runs_of, wait_f
 from hmdnet.pipeline.abandoned import close_abandoned, signs_of_life
 from hmdnet.pipeline.params import edit_params
 from hmdnet.pipeline.tracking import Run, experiment_id
-from hmdnet.text import read_yaml
+from hmdnet.yaml_file import read_yaml
 
 SPARSE = ("dvc", "repro", "--single-item", "train_sparse")
 EPOCHS = 12

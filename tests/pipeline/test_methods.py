@@ -16,7 +16,7 @@ from hmdnet.pipeline.params import Params, edit_params
 from hmdnet.pipeline.time_used import describe_time
 from hmdnet.pruning.graph import ChannelGraph
 from hmdnet.pruning.plan import Budget, plan_widths
-from hmdnet.text import read_yaml
+from hmdnet.yaml_file import read_yaml
 
 PRESETS = read_yaml(ROOT / "src/hmdnet/pipeline/presets.yaml")
 ONLY_TIME = {"budget.parameters": None, "budget.gflops": None}

@@ -8,7 +8,7 @@ from hmdnet.pipeline import paths
 from hmdnet.pipeline.fingerprints import fingerprint, reached_files
 from hmdnet.pipeline.params import Params, edit_params
 from hmdnet.pipeline.preflight import preflight
-from hmdnet.text import read_yaml
+from hmdnet.yaml_file import read_yaml
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from served_flows import hmdnet_up
 from workspaces import client_of, copy_workspace, family, listening_on, runs_of, wait_for_line, wait_until_gone
 
 from hmdnet.pipeline.params import Params, edit_params
-from hmdnet.text import read_yaml
+from hmdnet.yaml_file import read_yaml
 
 pytestmark = pytest.mark.system
 PORTS = ("--mlflow-port", free_port(), "--prefect-port", free_port())

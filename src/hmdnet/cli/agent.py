@@ -1,20 +1,17 @@
 """`hmdnet agent`."""
 
-import logging
 import os
 import signal
 from contextlib import suppress
 from pathlib import Path
 
+from hmdnet.cli.service import read_config, start_logging
 from hmdnet.edge.agent import Agent
-from hmdnet.edge.config import AgentConfig
 
 
 def run(config_file: Path, once: bool) -> int:
-    config = AgentConfig.parse(config_file.read_text(encoding="utf-8-sig", errors="replace"), config_file)
-    # Only our own messages: a library's may quote a request.
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.CRITICAL)
-    logging.getLogger("hmdnet").setLevel(logging.INFO)
+    config = read_config(config_file)
+    start_logging()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     agent = Agent(config)
     if once:

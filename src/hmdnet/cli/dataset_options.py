@@ -12,7 +12,7 @@ from hmdnet.pipeline import paths
 from hmdnet.pipeline.ingesting import data_settings, load_record
 from hmdnet.pipeline.params import Params
 from hmdnet.registry.address import workspace_root
-from hmdnet.text import read_yaml
+from hmdnet.yaml_file import read_yaml
 
 
 def settings_for(dataset: Path, **options: Any) -> tuple[DataSettings, SplitRecord]:

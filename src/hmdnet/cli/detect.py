@@ -3,30 +3,38 @@
 from __future__ import annotations
 
 import json
-import os
 import sys
 from pathlib import Path
 
+import numpy as np
+
+from hmdnet.cargo.reader import CargoReader
 from hmdnet.errors import HmdnetError, print_error
 from hmdnet.runtime.detector import Detector
 from hmdnet.runtime.draft_labels import save_draft
 from hmdnet.runtime.drawing import draw, save_new
 from hmdnet.runtime.frames import is_video, media_files
-from hmdnet.runtime.pictures import read_picture
+from hmdnet.runtime.pictures import crop, read_picture, to_jpeg
 from hmdnet.runtime.runnable import Runnable
-from hmdnet.runtime.scanning import scan
+from hmdnet.runtime.scanning import Sighting, scan
 
 
 def run(
-    sources: list[Path], model: str, score: float | None, draw_folder: Path | None, labels_folder: Path | None
+    sources: list[Path],
+    model: str,
+    score: float | None,
+    draw_folder: Path | None,
+    labels_folder: Path | None,
+    cargo: bool,
+    cargo_table: Path | None,
 ) -> int:
     """Returns the exit status: 1 if any file could not be read. The others are still done."""
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # quiet: a damaged video gets our own message
     outputs = [folder for folder in (draw_folder, labels_folder) if folder]
     for folder in filter(Path.is_file, outputs):
         raise HmdnetError(f"{folder}: is a file, but --draw and --labels take a folder")
     if len({folder.resolve() for folder in outputs}) < len(outputs):
         raise HmdnetError("--draw and --labels need a folder each, or the drawings would end up in the dataset")
+    reader = CargoReader(cargo_table) if cargo or cargo_table else None
     runnable = Runnable.load(model)
     detector = Detector.of(runnable)
     if runnable.bundle.manifest.synthetic:
@@ -47,16 +55,30 @@ def run(
             if isinstance(sighting, HmdnetError):
                 raise sighting
             file, frame, found = sighting
-            print(json.dumps({"source": str(file), "frame": frame.number, "detections": found.to_json()}), flush=True)
-            if draw_folder and is_video(file):
-                save_new(draw(frame.picture.pixels, found), draw_folder, f"{file.stem}-{frame.number:06}")
-            elif draw_folder:
-                save_new(draw(read_picture(file).pixels, found), draw_folder, file.stem)
+            boxes = found.to_json()
+            if reader and boxes:
+                pixels = _full_pixels(sighting)
+                for box in boxes:
+                    load = reader(crop(pixels, box["xyxy"]))
+                    box["cargo"] = load and load.model_dump()
+            print(json.dumps({"source": str(file), "frame": frame.number, "detections": boxes}), flush=True)
+            stem = f"{file.stem}-{frame.number:06}" if is_video(file) else file.stem
+            if draw_folder:
+                save_new(draw(_full_pixels(sighting), found), draw_folder, stem)
             if labels_folder:
-                kept += not save_draft(file, frame, found, labels_folder / subfolders.get(file, ""))
+                suffix, data = (
+                    (".jpg", to_jpeg(frame.picture.pixels)) if is_video(file) else (file.suffix, file.read_bytes())
+                )
+                copy = labels_folder / subfolders.get(file, "") / f"{stem}{suffix}"
+                kept += not save_draft(copy, data, frame.picture.source_wh, found)
         except HmdnetError as error:
             print_error(error)
             status = 1
     if kept:
         print(f"note: {kept} pictures had labels in {labels_folder} already, which were kept", file=sys.stderr)
     return status
+
+
+def _full_pixels(sighting: Sighting) -> np.ndarray:
+    """A large JPEG was decoded at reduced scale."""
+    return (sighting.frame.picture if is_video(sighting.file) else read_picture(sighting.file)).pixels

@@ -3,7 +3,9 @@
 Typer evaluates these annotations, so they are spelt as Python 3.8 needs.
 """
 
+import os
 import sys
+from datetime import datetime
 from enum import Enum
 from importlib.util import find_spec
 from pathlib import Path
@@ -48,6 +50,11 @@ _MODEL = typer.Option(
     None,
     metavar="MODEL",
     help="A bundle's folder, as in build/bundle, or models:/NAME@champion. [default: ready, for hazmat placards]",
+)
+_PLAIN_HTTP = typer.Option(False, "--allow-plain-http", help="For a network that is itself encrypted.")
+_CARGO = typer.Option(False, "--cargo", help="Read the markers' UN numbers. Needs the cargo extra.")
+_CARGO_TABLE = typer.Option(
+    None, metavar="CSV", help="The hazardous materials table, for names, classes and a cross-check. Implies --cargo."
 )
 
 
@@ -101,11 +108,53 @@ def detect(
     labels: Optional[Path] = typer.Option(
         None, metavar="DIR", help="Save each frame with VOC labels, to be corrected."
     ),
+    cargo: bool = _CARGO,
+    cargo_table: Optional[Path] = _CARGO_TABLE,
 ) -> None:
     """Print one JSON line of detections for each picture or video frame."""
     from hmdnet.cli.detect import run
 
-    raise typer.Exit(run(sources, _model(model), score, draw, labels))
+    raise typer.Exit(run(sources, _model(model), score, draw, labels, cargo, cargo_table))
+
+
+@app.command()
+def watch(
+    source: str = typer.Argument(
+        help="A video, a folder of photos, rtsp://..., a camera's number, a GStreamer pipeline or a name in --config."
+    ),
+    config: Optional[Path] = typer.Option(None, help="The device's agent.json, for its cameras and its agent's model."),
+    camera: Optional[str] = typer.Option(None, metavar="NAME", help="What events call it. [default: camera]"),
+    model: Optional[str] = _MODEL,
+    score: Optional[float] = typer.Option(None, help="Override the model's score threshold."),
+    region: Optional[str] = typer.Option(
+        None, metavar="'X,Y X,Y...'", help="Only markers in this rectangle or polygon count; 1,1 is bottom right."
+    ),
+    min_frames: Optional[int] = typer.Option(None, help="In which a marker must show. [default: 3, and 1 in photos]"),
+    webhook: Optional[str] = typer.Option(None, metavar="URL", help="Where to POST each event."),
+    allow_plain_http: bool = _PLAIN_HTTP,
+    events: Optional[Path] = typer.Option(None, metavar="DIR", help="Where to store. [default: hmdnet-events/NAME]"),
+    cargo: bool = _CARGO,
+    cargo_table: Optional[Path] = _CARGO_TABLE,
+    once: bool = typer.Option(False, "--once", help="End after the photos that a folder holds now."),
+) -> None:
+    """Print, store and deliver one event for each hazmat vehicle that passes a camera."""
+    from hmdnet.cli.watch import run
+
+    run(
+        source,
+        config,
+        camera,
+        model if config else _model(model),
+        events,
+        once,
+        score=score,
+        region=region,
+        min_frames=min_frames,
+        webhook=webhook,
+        allow_plain_http=allow_plain_http,
+        cargo=cargo,
+        cargo_table=cargo_table,
+    )
 
 
 @app.command()
@@ -152,7 +201,7 @@ def agent(
 
 @devices.callback(invoke_without_command=True)
 def show_devices(context: typer.Context) -> None:
-    """Show each device's version, health and last contact; enrol or revoke one."""
+    """Show each device's and camera's health; enrol or revoke a device; collect frames."""
     if context.invoked_subcommand is None:
         from hmdnet.cli.devices import show
 
@@ -170,7 +219,7 @@ def enrol(
     ca_file: Optional[str] = typer.Option(None, help="Where the device will have your own authority's certificate."),
     name: Optional[str] = _NAME,
     output: Optional[Path] = typer.Option(None, help="Where to write its config file. [default: DEVICE.agent.json]"),
-    allow_plain_http: bool = typer.Option(False, "--allow-plain-http", help="For a network that is itself encrypted."),
+    allow_plain_http: bool = _PLAIN_HTTP,
 ) -> None:
     """Make a device's account, experiment and config file."""
     from hmdnet.cli.devices import enrol
@@ -193,6 +242,17 @@ def revoke(device: str) -> None:
     from hmdnet.cli.devices import revoke
 
     revoke(device)
+
+
+@devices.command()
+def collect(
+    folder: Path = typer.Argument(metavar="DIR", help="Outside a workspace's data/raw."),
+    since: Optional[datetime] = typer.Option(None, formats=["%Y-%m-%d"], help="The first day of upload to take."),
+) -> None:
+    """Fetch the frames that cameras uploaded, with their model's boxes as VOC labels, to be corrected."""
+    from hmdnet.cli.devices import collect
+
+    raise typer.Exit(collect(folder, f"{since:%Y-%m-%d}" if since else ""))
 
 
 @app.command()
@@ -279,5 +339,8 @@ def _require_pipeline(command: str) -> None:
 
 
 def main() -> None:
+    # A bad video or stream gets our own message. Theirs may quote a camera's password.
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     with exit_on_error():
         app()

@@ -8,7 +8,8 @@ from pathlib import Path
 from hmdnet.data.dataset import SPLITS, Findings, SplitName
 from hmdnet.data.written_paths import PictureIndex, folded, parts_of
 from hmdnet.errors import HmdnetError
-from hmdnet.text import read_text, read_yaml
+from hmdnet.text import read_text
+from hmdnet.yaml_file import read_yaml
 
 Named = dict[str, list[Path]]  # pictures by the dataset's own word for their split
 

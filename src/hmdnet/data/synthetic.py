@@ -15,6 +15,8 @@ from hmdnet.data.dataset import SYNTHETIC_MARK
 
 CLASSES = ("triangle-light", "orange-plate", "diamond")
 WIDTH, HEIGHT = 640, 360
+LANES = (170, 470)
+WEATHERS = ((1.0, 0), (1.0, 0), (0.45, 0), (0.55, 90))  # gain and haze: day, day, night, fog
 
 Colour = tuple[int, ...]
 Mark = tuple[int, np.ndarray]  # a class and its outline
@@ -45,6 +47,15 @@ def write_synthetic(folder: Path, train: int = 320, val: int = 64, test: int = 6
 
 
 def synthetic_frame(random: Random) -> tuple[np.ndarray, list[Mark]]:
+    canvas, _ = empty_road(random)
+    marks = []
+    for lane in random.sample(LANES, random.randint(1, 2)):
+        marks += draw_vehicle(canvas, lane + random.randint(-40, 40), random.randint(290, 345), random)
+    return photographed(canvas, *random.choice(WEATHERS), random), marks
+
+
+def empty_road(random: Random) -> tuple[np.ndarray, int]:
+    """And the row of its horizon."""
     canvas = np.full((HEIGHT, WIDTH, 3), (random.randint(190, 240), 190, 160), np.uint8)
     horizon, asphalt = random.randint(50, 100), random.randint(70, 120)
     canvas[horizon:] = (60, random.randint(90, 140), 80)
@@ -52,21 +63,19 @@ def synthetic_frame(random: Random) -> tuple[np.ndarray, list[Mark]]:
     cv2.line(canvas, (320, horizon), (320, HEIGHT), _WHITE, 3)
     for x in (random.randint(15, 70), random.randint(570, 625)):  # road signs
         _shape(canvas, random.choice([_DISC, _RECTANGLE]), (x, horizon - 15), (12, 12), _any_colour(random))
+    return canvas, horizon
 
-    marks = []
-    for lane in random.sample([170, 470], random.randint(1, 2)):
-        marks += _vehicle(canvas, lane + random.randint(-40, 40), random.randint(290, 345), random)
 
-    gain, haze = random.choice([(1.0, 0), (1.0, 0), (0.45, 0), (0.55, 90)])  # day, day, night, fog
+def photographed(canvas: np.ndarray, gain: float, haze: float, random: Random) -> np.ndarray:
     noise = np.random.default_rng(random.getrandbits(32)).integers(-7, 8, canvas.shape, np.int8)
     lit = cv2.GaussianBlur(canvas, (0, 0), random.uniform(0.4, 1.1)) * np.float32(gain) + haze + noise
-    return lit.clip(0, 255).astype(np.uint8), marks
+    return lit.clip(0, 255).astype(np.uint8)
 
 
-def _vehicle(canvas: np.ndarray, x: int, ground: int, random: Random) -> list[Mark]:
+def draw_vehicle(canvas: np.ndarray, x: float, ground: float, random: Random, zoom: float = 1) -> list[Mark]:
     """Draw a vehicle from the front. Sizes and places are in tenths of its width."""
     is_truck = random.random() < 0.8
-    unit = random.uniform(15, 21) if is_truck else random.uniform(11, 15)
+    unit = zoom * (random.uniform(15, 21) if is_truck else random.uniform(11, 15))
     roof = 11 if is_truck else 8
 
     def part(outline: np.ndarray, right: float, up: float, half_wh: tuple[float, float], colour: Colour) -> np.ndarray:

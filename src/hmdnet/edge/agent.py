@@ -5,19 +5,21 @@ from __future__ import annotations
 import logging
 import threading
 import time
+from functools import partial
 from importlib.metadata import version
 from typing import ContextManager
 
-from filelock import FileLock, Timeout
-
 from hmdnet.edge import sensors
 from hmdnet.edge.bench import Bench
+from hmdnet.edge.camera import camera_statuses
 from hmdnet.edge.chores import Chore
 from hmdnet.edge.config import AgentConfig
+from hmdnet.edge.disk import claim
 from hmdnet.edge.downloads import Downloads
 from hmdnet.edge.fleet import device_experiment, status_runs
 from hmdnet.edge.jobs import Jobs
 from hmdnet.edge.messages import Status
+from hmdnet.edge.samples import upload_samples
 from hmdnet.edge.slots import Slots
 from hmdnet.edge.updater import Updater
 from hmdnet.errors import HmdnetError
@@ -36,15 +38,16 @@ class Agent:
     def __init__(self, config: AgentConfig) -> None:
         self._config = config
         self._release = version("hmdnet")
-        self._folder = config.state_folder.expanduser().resolve()
+        self._folder = config.folder
         server = config.connect()
         bench = Bench(Platform.here(config.backend), self._folder / "timing.cache")
         self._updater = Updater(Versions(server), config.follows, config.name, bench, Slots(self._folder))
         jobs = Jobs(server, config.name, bench, Downloads(server, self._folder / "downloads"))
-        # These two take turns, so that an update never disturbs a measurement.
+        # These take turns, so that an update never disturbs a measurement.
         self._chores = [
             Chore("update", self._updater.update, config.poll_seconds, _LONGEST_PAUSE_SECONDS),
             Chore("benchmarks", jobs.serve, config.poll_seconds, _LONGEST_PAUSE_SECONDS),
+            Chore("uploads", partial(upload_samples, server, config), config.poll_seconds, _LONGEST_PAUSE_SECONDS),
         ]
         period = min(config.poll_seconds, _HEARTBEAT_SECONDS)
         self._heartbeat = Chore("heartbeat", self._report, period, _LONGEST_SILENCE_SECONDS)
@@ -76,11 +79,7 @@ class Agent:
         raise HmdnetError("the agent's worker has stopped")
 
     def _started(self) -> ContextManager[object]:
-        self._folder.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(self._folder / "lock").acquire(timeout=0)
-        except Timeout:
-            raise HmdnetError(f"{self._folder}: another agent is using this folder") from None
+        lock = claim(self._folder, "agent")
         log.info("device %s follows %s with %s", self._config.name, self._config.follows, self._updater.bench.platform)
         return lock
 
@@ -103,6 +102,7 @@ class Agent:
             run = run or RemoteRun.create(server, experiment, "status", {"kind": "status"})
             run.end()
         running = self._updater.running
+        cameras = camera_statuses(self._config.cameras_folder, self._config.cameras)
         status = Status(
             time=server.now(),
             heartbeat_seconds=self._heartbeat.period,
@@ -113,6 +113,7 @@ class Agent:
             version=running.version if running else None,
             precision=running.precision if running else None,
             problems=[problem[:500] for problem in dict.fromkeys(chore.problem for chore in self._chores) if problem],
+            cameras={name: camera.later_by(server.now() - time.time()) for name, camera in cameras.items()},
         )
         run.log({"status": status.model_dump_json()})
         self._status_run = run  # after a failure it is looked up anew, in case someone deleted it

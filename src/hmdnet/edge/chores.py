@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import random
+import threading
 import time
 from dataclasses import dataclass
 from typing import Callable
@@ -36,6 +37,17 @@ class Chore:
         self._pause = max(self.period, min(2 * max(self._pause, self.period), self.longest_pause) if back_off else 0)
         # Jitter, so that a fleet that lost its server does not return to it in step.
         self.due = time.monotonic() + self._pause * random.uniform(0.75, 1)
+
+    def start(self, stop: threading.Event) -> threading.Thread:
+        """Repeat it on a thread of its own."""
+
+        def repeat() -> None:
+            while not stop.wait(self.seconds_left):
+                self.run()
+
+        thread = threading.Thread(target=repeat, name=self.name, daemon=True)
+        thread.start()
+        return thread
 
     @property
     def seconds_left(self) -> float:

@@ -1,12 +1,13 @@
 """A device's config file."""
 
-import ipaddress
 from pathlib import Path
-from typing import Optional
+from typing import Dict, Optional
 from urllib.parse import urlparse
 
 from pydantic import ConfigDict, Field, SecretStr, field_serializer, field_validator, model_validator
 
+from hmdnet.edge.addresses import can_be_overheard, is_web_address
+from hmdnet.edge.camera import MOST_CAMERAS, Camera, CameraName
 from hmdnet.registry.address import CHAMPION, LOCAL_DEVICE, NAME_PATTERN, ModelUri
 from hmdnet.registry.rest import Credentials, Server
 from hmdnet.runtime.documents import Document
@@ -28,6 +29,7 @@ class AgentConfig(Document):
     backend: BackendChoice = "auto"
     state_folder: Path = Path("/var/lib/hmdnet")
     poll_seconds: float = Field(30, ge=0.1, le=3600)
+    cameras: Dict[CameraName, Camera] = Field({}, max_length=MOST_CAMERAS)
 
     @field_validator("name")
     @classmethod
@@ -39,15 +41,13 @@ class AgentConfig(Document):
     @field_validator("url")
     @classmethod
     def _is_an_address(cls, url: str) -> str:
-        parts = urlparse(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc:
+        if not is_web_address(url) or "@" in urlparse(url).netloc:
             raise ValueError("write it as https://HOST[:PORT], without a user or password in it")
         return url
 
     @model_validator(mode="after")
     def _is_not_overheard(self) -> "AgentConfig":
-        parts = urlparse(self.url)
-        if parts.scheme == "http" and not self.allow_plain_http and not _is_loopback(parts.hostname or ""):
+        if can_be_overheard(self.url) and not self.allow_plain_http:
             raise ValueError(
                 "url is plain http, so anyone on the network could read the password and swap the model. "
                 "Use https, or, inside a VPN, allow_plain_http"
@@ -62,15 +62,17 @@ class AgentConfig(Document):
     def follows(self) -> ModelUri:
         return ModelUri(self.model, self.alias)
 
+    @property
+    def folder(self) -> Path:
+        return self.state_folder.expanduser().resolve()
+
+    @property
+    def cameras_folder(self) -> Path:
+        """Holds a folder for each camera."""
+        return self.folder / "cameras"
+
     def connect(self) -> Server:
         ca_file = str(self.ca_file.expanduser()) if self.ca_file else None
         return Server(
             self.url, Credentials(self.username, self._reveal(self.password), self._reveal(self.token), ca_file)
         )
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

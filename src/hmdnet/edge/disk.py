@@ -1,13 +1,25 @@
-"""Keeping an agent's folder small, and its disk from filling."""
+"""Keeping a service's folder its own and small, and its disk from filling."""
 
 from __future__ import annotations
 
 import errno
 import shutil
 from pathlib import Path
-from typing import Collection
+from typing import Collection, ContextManager
+
+from filelock import FileLock, Timeout
+
+from hmdnet.errors import HmdnetError
 
 RESERVE_BYTES = 100 << 20  # left for the rest of the system, and enough for a model
+
+
+def claim(folder: Path, service: str) -> ContextManager[object]:
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        return FileLock(folder / "lock").acquire(timeout=0)
+    except Timeout:
+        raise HmdnetError(f"{folder}: another {service} is using this folder") from None
 
 
 def require_space(folder: Path, size: int = 0) -> None:

@@ -1,11 +1,13 @@
 """What the pipeline and a device tell each other through MLflow, and where."""
 
-from typing import Dict, List, Optional
+from typing import Dict, List, Literal, Optional
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, StringConstraints
 from typing_extensions import Annotated
 
+from hmdnet.edge.camera import CameraStatus
 from hmdnet.runtime.documents import Document, Frozen, Precision, Sha256
+from hmdnet.runtime.manifest import ExpectedBox
 from hmdnet.runtime.platforms import Platform
 from hmdnet.runtime.timing import Step
 
@@ -94,6 +96,15 @@ class Status(Document):
     version: Optional[str]
     precision: Optional[Precision]
     problems: List[str]
+    cameras: Dict[str, CameraStatus] = Field(default_factory=dict)
+
+
+class Sample(Document):
+    """What a model found in a frame that a person should look at. The frame lies beside it, as a JPEG."""
+
+    reason: Literal["uncertain", "random"]
+    bundle_id: Sha256
+    boxes: List[ExpectedBox]
 
 
 def engine_file(precision: Precision) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hmdnet.pipeline import paths
-from hmdnet.text import read_yaml
+from hmdnet.yaml_file import read_yaml
 
 
 @dataclass(frozen=True)

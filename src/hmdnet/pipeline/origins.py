@@ -18,7 +18,8 @@ from hmdnet.pipeline.git import COMMIT_TAG, dvc, git, git_tags
 from hmdnet.pipeline.raw_data import pointers_of
 from hmdnet.runtime.bundle import verified
 from hmdnet.runtime.documents import Document
-from hmdnet.text import read_text, read_yaml
+from hmdnet.text import read_text
+from hmdnet.yaml_file import read_yaml
 
 ORIGIN_FILE = "origin.json"
 ORIGIN_TAG = "origin.sha256"

@@ -28,7 +28,8 @@ from ruamel.yaml import YAML
 from hmdnet.errors import HmdnetError
 from hmdnet.models.names import Architecture
 from hmdnet.registry.address import NAME_PATTERN, workspace_root
-from hmdnet.text import read_text, read_yaml
+from hmdnet.text import read_text
+from hmdnet.yaml_file import read_yaml
 
 Factor = Annotated[float, Field(ge=1, le=4)]
 Points = Annotated[float, Field(ge=0, le=100)]

@@ -12,7 +12,7 @@ from hmdnet.pipeline import paths
 from hmdnet.pipeline.git import dvc, git
 from hmdnet.pipeline.params import edit_params
 from hmdnet.runtime.pictures import list_files
-from hmdnet.text import read_yaml
+from hmdnet.yaml_file import read_yaml
 
 _PACKAGE = Path(hmdnet.__file__).parent
 # A wheel carries its own copy of the files that a checkout has at its root.

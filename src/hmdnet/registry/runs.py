@@ -55,6 +55,9 @@ class RemoteRun:
     def download(self, path: str, max_bytes: int) -> Iterator[bytes]:
         return self.server.download("/get-artifact", max_bytes, run_id=self.id, path=path)
 
+    def files(self) -> list[str]:
+        return [file["path"] for file in self.server.call("GET", "artifacts/list", run_id=self.id).get("files", [])]
+
     def read(self, path: str) -> bytes:
         return b"".join(self.download(path, MAX_FILE_BYTES))
 

@@ -23,8 +23,12 @@ def run_ahead(
     workers = min(usable_cores(), most_workers)
     jobs: deque[tuple[_Item, Future[_Result]]] = deque()
     with ThreadPoolExecutor(workers) as pool:
-        for item in items:
-            jobs.append((item, pool.submit(work, item)))
-            if len(jobs) > 2 * workers:
-                yield jobs.popleft()
+        try:
+            for item in items:
+                jobs.append((item, pool.submit(work, item)))
+                if len(jobs) > 2 * workers:
+                    yield jobs.popleft()
+        except Exception:
+            yield from jobs  # what came before the fault still counts
+            raise
         yield from jobs

@@ -21,6 +21,13 @@ class Detections:
     def empty(cls, classes: Sequence[str] = ()) -> Detections:
         return cls(np.empty((0, 4), np.float32), np.empty(0, np.float32), np.empty(0, np.int64), tuple(classes))
 
+    @classmethod
+    def from_json(cls, boxes: list[dict[str, Any]]) -> Detections:
+        classes = tuple(dict.fromkeys(box["label"] for box in boxes))
+        xyxy, scores = (np.array([box[key] for box in boxes], np.float32) for key in ("xyxy", "score"))
+        class_ids = np.array([classes.index(box["label"]) for box in boxes], np.int64)
+        return cls(xyxy.reshape(-1, 4), scores, class_ids, classes)
+
     def __len__(self) -> int:
         return len(self.scores)
 

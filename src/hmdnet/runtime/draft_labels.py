@@ -6,26 +6,21 @@ import itertools
 from pathlib import Path
 from xml.etree import ElementTree
 
-import cv2
-
 from hmdnet.errors import printable
 from hmdnet.runtime.detections import Detections
 from hmdnet.runtime.files import write_atomically
-from hmdnet.runtime.frames import Frame, is_video
 from hmdnet.runtime.pictures import PICTURE_SUFFIXES
 
 MODEL_LABELLED = "model-labelled"  # a mark that editors drop when they save the file
 
 
-def save_draft(source: Path, frame: Frame, found: Detections, folder: Path) -> bool:
-    """Put the picture and its labels side by side. Returns False if it has labels there, which may be corrected."""
-    folder.mkdir(parents=True, exist_ok=True)
-    if is_video(source):
-        stem, suffix = f"{source.stem}-{frame.number:06}", ".jpg"
-        data = cv2.imencode(".jpg", frame.picture.pixels)[1].tobytes()
-    else:
-        stem, suffix, data = source.stem, source.suffix, source.read_bytes()
+def save_draft(wish: Path, data: bytes, size_wh: tuple[int, int], found: Detections) -> bool:
+    """Save a picture, under another name if need be, and its labels beside it.
 
+    Returns False if it has labels there already, which may be corrected ones.
+    """
+    folder, stem, suffix = wish.parent, wish.stem, wish.suffix
+    folder.mkdir(parents=True, exist_ok=True)
     for number in itertools.count(1):
         picture = folder / f"{stem}{f'-{number}' if number > 1 else ''}{suffix}"
         labels = picture.with_suffix(".xml")
@@ -37,7 +32,7 @@ def save_draft(source: Path, frame: Frame, found: Detections, folder: Path) -> b
             break
     if labels.exists():
         return False
-    write_atomically(labels, [_as_voc(picture.name, frame.picture.source_wh, found)])
+    write_atomically(labels, [_as_voc(picture.name, size_wh, found)])
     return True
 
 

@@ -7,6 +7,7 @@ import os
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Iterable
 
 import cv2
 import numpy as np
@@ -113,3 +114,13 @@ def read_picture(path: Path, fit_wh: tuple[int, int] | None = None) -> Picture:
     except OSError as error:
         raise HmdnetError(f"{path}: {error.strerror}") from None
     return decode(data, str(path), fit_wh)
+
+
+def crop(pixels: np.ndarray, xyxy: Iterable[float]) -> np.ndarray:
+    """A copy, which does not keep the whole frame in memory."""
+    left, top, right, bottom = (max(0, round(edge)) for edge in xyxy)
+    return pixels[top:bottom, left:right].copy()
+
+
+def to_jpeg(pixels: np.ndarray, quality: int = 95) -> bytes:
+    return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()

@@ -13,7 +13,7 @@ from hmdnet.runtime.detector import Detector
 from hmdnet.runtime.frames import Frame, is_video, video_frames
 from hmdnet.runtime.pictures import read_picture
 
-_VIDEO_WORKERS = 2  # FFmpeg has threads of its own, and each frame that waits may take 25 MB
+VIDEO_WORKERS = 2  # FFmpeg has threads of its own, and each frame that waits may take 25 MB
 
 
 class Sighting(NamedTuple):
@@ -38,7 +38,7 @@ def scan(detector: Detector, files: list[Path], score: float | None) -> Iterator
 
     for are_videos, group in groupby(files, is_video):
         run = list(group)
-        jobs = run_ahead(in_frame, _frames(run), _VIDEO_WORKERS) if are_videos else run_ahead(in_picture, run)
+        jobs = run_ahead(in_frame, _frames(run), VIDEO_WORKERS) if are_videos else run_ahead(in_picture, run)
         yield from (job.result() for _, job in jobs)
 
 

@@ -11,7 +11,8 @@ from hmdnet.data.formats.pairing import pair_labels, report_orphans
 from hmdnet.data.given_split import splits_in_config
 from hmdnet.errors import HmdnetError
 from hmdnet.runtime.pictures import Header
-from hmdnet.text import read_text, read_yaml
+from hmdnet.text import read_text
+from hmdnet.yaml_file import read_yaml
 
 # Tools let a box run somewhat off the edge. Beyond this, the numbers are not fractions at all.
 _LARGEST_FRACTION = 1.5

@@ -1,0 +1,1 @@
+"""What a vehicle carries, from the numbers on its markers."""
