@@ -42,6 +42,15 @@ def test_a_half_written_photo_is_waited_for_and_holds_up_no_other(folders, suffi
     assert (taken(shots, 5), source.skipped) == ([slow.name], 0)
 
 
+def test_a_photo_that_changes_while_it_waits_its_turn_is_watched_once(folders):
+    for name in ("a.jpg", "b.jpg"):
+        (folders[0] / name).write_bytes(PHOTO)
+    shots = DropFolder(*folders, (640, 384), once=False).shots()
+    assert next(filter(None, shots)).file == "a.jpg"
+    (folders[0] / "b.jpg").write_bytes(PHOTO + bytes(9))
+    assert taken(shots, 6) == ["b.jpg"]
+
+
 def test_after_a_restart_only_photos_that_are_new_changed_or_unsettled_are_watched(folders):
     def put(name, moment):
         (folders[0] / name).parent.mkdir(exist_ok=True)

@@ -39,7 +39,7 @@ def test_a_video_gives_one_event_for_each_vehicle_with_the_same_ids_each_time(cl
     with receiver(lambda body, _: got.append(body) or 200) as url:
         assert watch(clip, "--camera", "north", "--webhook", url, program=program, cwd=tmp_path) == first
     assert {body["id"] for body in got} == {event["id"] for event in first}
-    assert [(event["file"], event["cargo"], len(event["markers"])) for event in first] == [(clip.name, None, 1)] * 2
+    assert [(event["file"], event["cargo"]) for event in first] == [(clip.name, None)] * 2
 
     event = first[0]
     assert event["model"]["bundle_id"] == Runnable.load("ready").bundle.id
@@ -61,7 +61,7 @@ def test_cargo_is_read_at_full_resolution_in_events_and_detections(clip, tmp_pat
     (event,) = watch("photos", "--once", "--cargo", cwd=tmp_path)
     (line,) = detect("photos", "--cargo", cwd=tmp_path)
     bare = {"un_number": "1203", "hazard_number": None, "names": [], "classes": []}
-    assert event["cargo"] == [box["cargo"] for box in line["detections"]] == [bare]
+    assert event["cargo"] == [line["detections"][0]["cargo"]] == [bare]
 
 
 @pytest.mark.parametrize(

@@ -44,6 +44,7 @@ class DropFolder(Source):
         self._numbers = count()
 
     def shots(self) -> Iterator[Shot | None]:
+        log.info("watching %s for photos; a video there is passed over", self._folder)
         noticed: dict[str, float] = {}
         while True:
             started = time.monotonic()
@@ -80,8 +81,7 @@ class DropFolder(Source):
             if is_picture(file) and not str(file).startswith(own):
                 with suppress(FileNotFoundError):
                     stat = file.stat()
-                    state = os.fsencode(f"{file} {stat.st_size} {stat.st_mtime_ns}")
-                    photos[hashlib.sha256(state).hexdigest()[:32]] = _Photo(stat.st_mtime, file)
+                    photos[_stamp(file, stat)] = _Photo(stat.st_mtime, file)
         if photos:  # an empty folder may be a disk that is not mounted yet
             gone = self._watched - photos.keys()
             self._watched -= gone
@@ -93,6 +93,8 @@ class DropFolder(Source):
         try:
             is_jpeg = read_header(photo.path, name).is_jpeg
             data = photo.path.read_bytes()
+            if _stamp(photo.path, photo.path.stat()) != stamp:
+                return None  # the next scan will find it as it is now
             # Some decoders fill in what is missing, so the mark that ends the last scan is looked for.
             if is_jpeg and not last_chance and b"\xff\xd9" not in data[data.rfind(b"\xff\xda") :]:
                 return None
@@ -122,3 +124,7 @@ class DropFolder(Source):
                 return cursor.fetchall()
         except sqlite3.Error as error:
             raise HmdnetError(f"{self._record}: {error}. Without it, all photos are watched again.") from None
+
+
+def _stamp(file: Path, stat: os.stat_result) -> str:
+    return hashlib.sha256(os.fsencode(f"{file} {stat.st_size} {stat.st_mtime_ns}")).hexdigest()[:32]

@@ -49,7 +49,7 @@ class Sampler:
         )
         stem = f"{datetime.fromtimestamp(look.shot.time, timezone.utc):%Y%m%dT%H%M%S}Z-{reason}"
         try:
-            if len(list(self._folder.glob("*.jpg"))) < self._a_day:
+            if len(list(self._folder.glob("*.json"))) < self._a_day:
                 require_space(self._folder)
                 write_atomically(self._folder / f"{stem}.jpg", [look.shot.jpeg()])
                 write_atomically(self._folder / f"{stem}.json", [sample.encode()])
