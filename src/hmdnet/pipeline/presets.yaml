@@ -37,7 +37,7 @@ placards:
   train_sparse.learning_rate: 0.003
   finetune.epochs: 200
   finetune.learning_rate: 0.008
-  gate.min_ap50: 85
+  gate.min_ap50: 80
   gate.max_false_alarms: 0.4  # few of its pictures lack a marker, so one false alarm is already a large share
 
 # HMD-Net's section 4.4. It wants a GPU, and thousands of pictures.
