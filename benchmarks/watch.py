@@ -2,7 +2,7 @@
 
 python benchmarks/watch.py DIR MODEL events|speed|memory [SEED]
 
-MODEL was trained on the synthetic sample. Choices were made on the clips of seeds 1 and 2; the default is 0.
+MODEL was trained on the synthetic sample. Choices were made on the clip of seed 1; the default is 0.
 """
 
 import json

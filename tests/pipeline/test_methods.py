@@ -70,7 +70,7 @@ def changed(folder, changes):
     ("changes", "note"),
     [
         ({}, "^$"),
-        ({"train_base.model": "yolo-mobilenetv2"}, r"leaves \d% of the parameters"),
+        ({"train_base.model": "yolo-mobilenetv2", "budget.gflops": 0.6}, r"leaves \d% of the parameters"),
         ({"prune.ratio": 0.5}, "the budget's limits do not hold"),
         ({"prune.ratio": 0.5, "train_base.start_from": 1}, "not applied again"),
     ],

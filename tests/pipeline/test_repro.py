@@ -26,7 +26,7 @@ LOGGED = [
 def test_the_run_ends_with_a_table_and_a_champion(first_run):
     folder, stages, output = first_run
     assert stages == ["wait_turn", "preflight", "synthesize", *LOGGED]
-    assert re.search(r"base +pytorch .* 0\.900 M +2\.37 .*\n +pruned .*\n +exported +onnxruntime .* 0\.1\d\d M", output)
+    assert re.search(r"base +pytorch .* 0\.899 M +1\.83 .*\n +pruned .*\n +exported +onnxruntime .* 0\.1\d\d M", output)
     assert "SYNTHETIC" in output
     assert "Registered as version 1 of hmdnet. It passed the gate" in output
     assert run("git", "ls-files", "--others", "--exclude-standard", cwd=folder).stdout == ""

@@ -54,7 +54,7 @@ def test_the_best_trade_offs_are_those_that_nothing_faster_matches():
 def test_experiments_share_the_base_outlive_a_failure_and_leave_the_workspace_alone(finished):
     edit_params(finished / "params.yaml", {"finetune.epochs": 1})
     status, params = run("git", "status", "--porcelain", cwd=finished).stdout, (finished / "params.yaml").read_bytes()
-    result = run("hmdnet", "sweep", "budget.gflops=0.01,0.45,0.6", "training.seed=0", cwd=finished / "stages", status=1)
+    result = run("hmdnet", "sweep", "budget.gflops=0.01,0.3,0.45", "training.seed=0", cwd=finished / "stages", status=1)
 
     assert "with budget.gflops=0.01 training.seed=0, preflight: the pruning budget cannot be met" in result.stderr
     assert "Running stage 'train_base'" not in result.stdout
@@ -66,9 +66,9 @@ def test_experiments_share_the_base_outlive_a_failure_and_leave_the_workspace_al
     (folder,) = (finished / "build/sweeps").iterdir()
     with (folder / "results.csv").open() as file:
         rows = list(csv.DictReader(file))
-    assert [(row["settings"], round(float(row["gflops"]), 1) <= 0.5) for row in rows] == [
-        ("budget.gflops=0.45", True),
-        ("budget.gflops=0.6", False),
+    assert [(row["settings"], float(row["gflops"]) <= 0.3) for row in rows] == [
+        ("budget.gflops=0.3", True),
+        ("budget.gflops=0.45", False),
     ]
     assert cv2.imread(folder / "trade-offs.png").std() > 5
     assert all(row["experiment"] in run("dvc", "exp", "list", cwd=finished).stdout for row in rows)

@@ -33,6 +33,10 @@ SCENES = {
     "three markers coming nearer": (lambda n: approaching(n, [(0, 0), (90, 10), (20, -220)]), [3]),
     "a tanker's side": (lambda n: [(20 * n, 300), (20 * n - 500, 310)], [2]),
     "two trucks abreast": (lambda n: approaching(n, [(0, 0)], -170) + approaching(n, [(0, 0)], 170), [1, 1]),
+    "two roof lights that drift apart": (
+        lambda n: approaching(n, [(0, -290), (0, 0)], -150) + approaching(n, [(0, -290)], 150),
+        [2, 1],
+    ),
     "two trucks in a row": (lambda n: approaching(n, [(0, 0)]) + approaching(n, [(0, 0)], start=40), [1, 1]),
     "overtaking": (lambda n: [(14 * n, 300), (28 * n - 600, 400)], [1, 1]),
     "oncoming": (lambda n: [(20 * n, 300), (1280 - 20 * n, 340)], [1, 1]),

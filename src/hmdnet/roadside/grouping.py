@@ -10,10 +10,15 @@ import numpy as np
 
 from hmdnet.roadside.tracks import Spot, Track
 
-_VEHICLE_WIDTH, _VEHICLE_HEIGHT, _VEHICLE_LENGTH = 7.0, 9.0, 20.0  # sizes
+_VEHICLE_WIDTH, _VEHICLE_HEIGHT, _VEHICLE_LENGTH = (
+    4.5,
+    9.0,
+    20.0,
+)  # sizes; on the narrow side, as a double event is better than none
 _NEIGHBOURS = 2.5  # markers this close are on one vehicle, even if their tracks got mixed up
 _HANDOVER = 4.0  # from where one marker was expected to where another turned up
-_JITTER, _SIZE_ERROR, _PARALLAX = 0.4, 0.15, 0.05
+_STEADY = 1.15  # the most by which a marker grows or shrinks that keeps its distance
+_JITTER, _SIZE_ERROR, _PARALLAX = 0.3, 0.15, 0.02
 
 
 def move_together(one: Track, other: Track, gap_seconds: float) -> bool:
@@ -28,15 +33,20 @@ def move_together(one: Track, other: Track, gap_seconds: float) -> bool:
     offsets = np.array([theirs.place - ours.place for ours, theirs in pairs]) / sizes
     if np.abs(offsets).max() <= _NEIGHBOURS:
         return True
-    offset, travel = _median(offsets), _travel(pairs) / sizes.mean()
-    sideways = abs(travel.real) / (abs(travel) + 1)  # a vehicle that crosses the picture shows its length
-    widest = _VEHICLE_WIDTH + (_VEHICLE_LENGTH - _VEHICLE_WIDTH) * max(0, 4 * sideways - 3)
     third = max(1, len(offsets) // 3)
-    drift = abs(_median(offsets[-third:]) - _median(offsets[:third]))
+    early, late = _median(offsets[:third]), _median(offsets[-third:])
+    offset, travel = _median(offsets), _travel(pairs) / sizes.mean()
+    # A vehicle that crosses the picture, without coming nearer, shows its length.
+    growth = np.median(sizes[-third:]) / np.median(sizes[:third])
+    is_crossing = abs(travel.real) > 1 + 4 * abs(travel.imag) and 1 / _STEADY < growth < _STEADY
+    # A box's size is less exact than its middle, so the offset may stretch more than it may turn.
+    drift = (late - early) * np.exp(-1j * np.angle(offset))
+    slack = _JITTER + _PARALLAX * abs(travel)
     return bool(
-        abs(offset.real) <= widest
+        abs(offset.real) <= (_VEHICLE_LENGTH if is_crossing else _VEHICLE_WIDTH)
         and abs(offset.imag) <= _VEHICLE_HEIGHT
-        and drift <= _JITTER + _SIZE_ERROR * abs(offset) + _PARALLAX * abs(travel)
+        and abs(drift.imag) <= slack
+        and abs(drift.real) <= slack + _SIZE_ERROR * abs(offset)
     )
 
 
