@@ -20,7 +20,7 @@ from hmdnet.pipeline.params import edit_params
 from hmdnet.runtime.bundle import Bundle
 from hmdnet.runtime.detector import Detector
 from hmdnet.runtime.letterbox import letterbox
-from hmdnet.runtime.pictures import Picture
+from hmdnet.runtime.pictures import Picture, to_jpeg
 from hmdnet.runtime.runnable import READY_FOLDER, Runnable
 
 # dayride_type1_001 is in neither: benchmarks/ready.py counts false alarms on it.
@@ -57,7 +57,7 @@ def drawn_checks(bundle: Bundle) -> dict[str, bytes]:
     """In place of the validation photos, which are not ours to ship: two generated frames with a box in them."""
     detector, size = Detector.of(Runnable(bundle)), bundle.manifest.input_wh
     frames = (letterbox(Picture.from_array(synthetic_frame(Random(seed))[0]), size)[0] for seed in range(200))
-    files = (cv2.imencode(".jpg", frame, [cv2.IMWRITE_JPEG_QUALITY, 70])[1].tobytes() for frame in frames)
+    files = (to_jpeg(frame, 70) for frame in frames)
     return dict(zip(("check-1.jpg", "check-2.jpg"), filter(lambda file: len(detector(file)), files), strict=False))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from hmdnet.data.intake import Intake
 from hmdnet.errors import printable
 from hmdnet.runtime.letterbox import Placement
+from hmdnet.runtime.pictures import to_jpeg
 
 _COLUMNS, _TILES, _TILE_SIDE, _CAPTION_HEIGHT = 5, 30, 384, 20
 _GREEN, _AMBER, _WHITE = (80, 230, 60), (0, 190, 255), (255, 255, 255)
@@ -23,7 +24,7 @@ def contact_sheet(intake: Intake) -> bytes:
     ]
     tiles += [np.zeros_like(tiles[0])] * (-len(tiles) % min(_COLUMNS, len(tiles)))
     rows = [np.hstack(tiles[start : start + _COLUMNS]) for start in range(0, len(tiles), _COLUMNS)]
-    return cv2.imencode(".jpg", np.vstack(rows))[1].tobytes()
+    return to_jpeg(np.vstack(rows))
 
 
 def _chosen(intake: Intake) -> list[int]:

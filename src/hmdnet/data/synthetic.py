@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hmdnet.data.dataset import SYNTHETIC_MARK
+from hmdnet.runtime.pictures import to_jpeg
 
 CLASSES = ("triangle-light", "orange-plate", "diamond")
 WIDTH, HEIGHT = 640, 360
@@ -38,7 +39,7 @@ def write_synthetic(folder: Path, train: int = 320, val: int = 64, test: int = 6
         for number in range(count):
             name = f"synthetic-{split}-{number:04}"
             pixels, marks = synthetic_frame(Random(f"{seed} {name}"))
-            (folder / split / "images" / f"{name}.jpg").write_bytes(cv2.imencode(".jpg", pixels)[1].tobytes())
+            (folder / split / "images" / f"{name}.jpg").write_bytes(to_jpeg(pixels))
             (folder / split / "labels" / f"{name}.txt").write_text("".join(map(_yolo_line, marks)))
     (folder / "classes.txt").write_text("\n".join(CLASSES))
     (folder / SYNTHETIC_MARK).write_text(

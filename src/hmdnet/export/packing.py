@@ -2,7 +2,6 @@
 
 from typing import get_args
 
-import cv2
 import numpy as np
 
 from hmdnet.data.scoring import score_detector
@@ -20,6 +19,7 @@ from hmdnet.runtime.detector import Detector
 from hmdnet.runtime.documents import Precision
 from hmdnet.runtime.manifest import ExpectedBox, Manifest
 from hmdnet.runtime.onnx_backend import OnnxBackend
+from hmdnet.runtime.pictures import to_jpeg
 from hmdnet.runtime.runnable import Runnable
 
 _CALIBRATION_PICTURES = 128
@@ -137,10 +137,7 @@ def require_parity(reference: Backend, exported: Backend, pictures: np.ndarray) 
 def _check_pictures(split: Split) -> dict[str, bytes]:
     marked = [index for index, labels in enumerate(split.labels) if labels.counted]
     chosen = marked[:: max(1, len(marked) // _CHECK_PICTURES)][:_CHECK_PICTURES]
-    return {
-        f"check-{number}.jpg": cv2.imencode(".jpg", split.pixels[index], [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
-        for number, index in enumerate(chosen, 1)
-    }
+    return {f"check-{number}.jpg": to_jpeg(split.pixels[index], 85) for number, index in enumerate(chosen, 1)}
 
 
 def _expected(detector: Detector, picture: bytes) -> list[ExpectedBox]:

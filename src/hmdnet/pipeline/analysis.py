@@ -9,6 +9,7 @@ import numpy as np
 from hmdnet.data.store import Split
 from hmdnet.pipeline.evidence import Analysis, Mistake, SizeBand
 from hmdnet.runtime.accuracy import FALSE_ALARM, Accuracy
+from hmdnet.runtime.pictures import to_jpeg
 
 _SIZE_EDGES = (0, 16, 32, 96, np.inf)  # the root of a box's area, in input pixels
 _CURVE_POINTS, _MISTAKES = 400, 8
@@ -92,7 +93,7 @@ def _mistake(split: Split, index: int, xyxy: np.ndarray, label: str, score: floa
     for corners, colour in [*((true, _GREEN) for true in true_boxes), (box, _RED)]:
         low, high = (corners * zoom + shift).round().astype(int).tolist()
         cv2.rectangle(tile, low, high, colour, 2)
-    jpeg = base64.b64encode(cv2.imencode(".jpg", tile, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()).decode()
+    jpeg = base64.b64encode(to_jpeg(tile, 85)).decode()
     return Mistake(picture=split.names[index], label=label, score=float(score), jpeg_base64=jpeg)
 
 

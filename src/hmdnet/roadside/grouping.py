@@ -10,11 +10,8 @@ import numpy as np
 
 from hmdnet.roadside.tracks import Spot, Track
 
-_VEHICLE_WIDTH, _VEHICLE_HEIGHT, _VEHICLE_LENGTH = (
-    4.5,
-    9.0,
-    20.0,
-)  # sizes; on the narrow side, as a double event is better than none
+# In sizes, and on the narrow side, as a double event is better than none.
+_VEHICLE_WIDTH, _VEHICLE_HEIGHT, _VEHICLE_LENGTH = 4.5, 9.0, 20.0
 _NEIGHBOURS = 2.5  # markers this close are on one vehicle, even if their tracks got mixed up
 _HANDOVER = 4.0  # from where one marker was expected to where another turned up
 _STEADY = 1.15  # the most by which a marker grows or shrinks that keeps its distance

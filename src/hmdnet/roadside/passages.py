@@ -77,7 +77,8 @@ class Passages:
         gone = {track for track in self._tracks if self._is_gone(track, now)}
         self._tracks = [track for track in self._tracks if track not in gone or self._is_believed(track)]
         # A track whose event is made stays until its companions are decided, to show that they need none.
-        done = {track for track in gone if not track.look and track.last.frame < self.first_open_frame}
+        first_open = self.first_open_frame
+        done = {track for track in gone if not track.look and track.last.frame < first_open}
         self._still += [track.last for track in self._tracks if track in done and not track.has_moved]
         self._tracks = [track for track in self._tracks if track not in done]
 
