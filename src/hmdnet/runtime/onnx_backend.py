@@ -23,6 +23,8 @@ class OnnxBackend:
         options.log_severity_level = _ERRORS_ONLY
         # Its threads would otherwise spin between frames, on the cores that decoding needs.
         options.add_session_config_entry("session.force_spinning_stop", "1")
+        # Its fused INT8 kernels overflow on a CPU without VNNI, and are slower on these graphs too.
+        options.add_session_config_entry("session.disable_quant_qdq", "1")
         try:
             self._session = onnxruntime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
         except Exception as error:  # its exceptions share no other base
