@@ -56,15 +56,15 @@ def run(
                 raise sighting
             file, frame, found = sighting
             boxes = found.to_json()
-            if reader and boxes:
-                pixels = _full_pixels(sighting)
+            pixels = _full_pixels(sighting) if draw_folder or (reader and boxes) else frame.picture.pixels
+            if reader:
                 for box in boxes:
                     load = reader(crop(pixels, box["xyxy"]))
                     box["cargo"] = load and load.model_dump()
             print(json.dumps({"source": str(file), "frame": frame.number, "detections": boxes}), flush=True)
             stem = f"{file.stem}-{frame.number:06}" if is_video(file) else file.stem
             if draw_folder:
-                save_new(draw(_full_pixels(sighting), found), draw_folder, stem)
+                save_new(draw(pixels, found), draw_folder, stem)
             if labels_folder:
                 suffix, data = (
                     (".jpg", to_jpeg(frame.picture.pixels)) if is_video(file) else (file.suffix, file.read_bytes())
