@@ -29,7 +29,7 @@ from hmdnet.runtime.runnable import READY_FOLDER
 from hmdnet.tables import render_table
 
 PEERS = ("yolo11n", "yolo26n")
-ULTRALYTICS, OPENVINO = "ultralytics==8.4.190", "openvino==2026.5.1"
+ULTRALYTICS, OPENVINO = "ultralytics==8.4.255", "openvino==2026.5.1"
 INPUT_WH = (640, 384)
 # Like the peers, it sees each training picture once an epoch, at 320x320.
 FROM_SCRATCH = {

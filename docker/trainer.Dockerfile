@@ -1,6 +1,6 @@
 # The pipeline, the flows and both servers. PyTorch's wheel brings CUDA, so the host needs only NVIDIA's driver.
 #   docker build -f docker/trainer.Dockerfile -t hmdnet-trainer .
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-trixie
 
 RUN apt-get update && apt-get install --yes --no-install-recommends git openssh-client \
     && rm -r /var/lib/apt/lists && pip install --no-cache-dir uv

@@ -140,7 +140,7 @@ def test_the_base_install_runs_a_bundle_on_python_38(base_install, bundle_folder
     assert len(theirs["detections"]) == len(ours["detections"]) > 0
     for old, new in zip(theirs["detections"], ours["detections"], strict=True):
         assert (old["label"], old["xyxy"]) == (new["label"], pytest.approx(new["xyxy"], abs=0.5))
-    assert "needs Python 3.11" in run(base_install / "hmdnet", "check", dataset, status=1).stderr
+    assert "needs Python 3.14" in run(base_install / "hmdnet", "check", dataset, status=1).stderr
 
 
 def test_every_device_module_imports_on_python_38(base_install):

@@ -332,8 +332,8 @@ def _model_name(given: Optional[str]) -> str:
 
 def _require_pipeline(command: str) -> None:
     # On an older Python, pip installs the extra without complaint and without its packages.
-    if sys.version_info < (3, 11):
-        raise HmdnetError(f"`hmdnet {command}` needs Python 3.11 or newer, and this is {sys.version.split()[0]}.")
+    if sys.version_info < (3, 14):
+        raise HmdnetError(f"`hmdnet {command}` needs Python 3.14, and this is {sys.version.split()[0]}.")
     if not all(map(find_spec, ("dvc", "lxml", "mlflow", "prefect", "torch"))):
         raise HmdnetError(f"`hmdnet {command}` needs the pipeline extra. In a checkout, run: pip install '.[pipeline]'")
 

@@ -1,7 +1,5 @@
 """A labelled dataset as read, whatever its format."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path

@@ -1,13 +1,10 @@
 """Decoding a dataset's pictures on every core, each only once."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import xxhash
@@ -21,8 +18,6 @@ from hmdnet.runtime.ahead import run_ahead
 from hmdnet.runtime.files import write_atomically
 from hmdnet.runtime.letterbox import letterbox
 from hmdnet.runtime.pictures import read_picture
-
-_Result = TypeVar("_Result")
 
 _WORKING_BYTES = 1 << 30  # for the pictures being decoded at one time
 _SHARD_ROWS = 256  # on average
@@ -133,9 +128,9 @@ def _hashes(samples: list[Sample]) -> dict[str, str]:
     return {sample.file: xxhash.xxh3_128_hexdigest(Path(sample.file).read_bytes()) for sample in samples}
 
 
-def each_picture(
-    samples: list[Sample], work: Callable[[Sample], _Result], findings: Findings
-) -> Iterator[tuple[Sample, _Result]]:
+def each_picture[Result](
+    samples: list[Sample], work: Callable[[Sample], Result], findings: Findings
+) -> Iterator[tuple[Sample, Result]]:
     """In order. A picture that the work fails on is listed as unusable instead."""
     # A JPEG is decoded at a fraction of its size. Any other needs all of it, and about as much again to work in.
     whole = (math.prod(one.size_wh) for one in samples if not one.name.lower().endswith((".jpg", ".jpeg")))

@@ -1,7 +1,5 @@
 """Taking a dataset in: what `hmdnet check` and the ingest stage both do, once its labels are read."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections import Counter

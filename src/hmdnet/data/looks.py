@@ -1,7 +1,5 @@
 """Short descriptions of what pictures look like, from which the pairs worth comparing are picked."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 

@@ -4,8 +4,6 @@ A retrained model is held against one that learnt from the earlier split, and ma
 The file is JSON lines: a header, and then each picture's split, hash, sketch and name.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable
 from pathlib import Path
@@ -73,7 +71,7 @@ class SplitRecord:
                     entries.append(
                         entry._replace(split=SPLITS[SPLITS.index(entry.split)], sketch=f"{int(entry.sketch, 16):016x}")
                     )
-            except (ValueError, TypeError, KeyError):
+            except ValueError, TypeError, KeyError:
                 raise HmdnetError(
                     f"{file} line {number}: not a line of a split's record. After a git conflict, keep both sides."
                 ) from None

@@ -3,8 +3,6 @@
 It is a folder with `index.json` and the shards.
 """
 
-from __future__ import annotations
-
 import json
 import math
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A checkpoint: one safetensors file, whose header holds the classes, anchors and layer widths as JSON."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,7 +42,7 @@ class Checkpoint:
         try:
             with safe_open(path, "pt") as file:
                 description = json.loads((file.metadata() or {})["hmdnet"])
-        except (SafetensorError, KeyError):
+        except SafetensorError, KeyError:
             raise HmdnetError(f"{path}: not an hmdnet checkpoint, or a damaged one") from None
         if description["format_version"] > FORMAT_VERSION:
             raise HmdnetError(f"{path}: written by a newer hmdnet. Upgrade to open it.")

@@ -28,5 +28,5 @@ class TorchBackend:
         xyxy, scores = predict(self.model, pixels[None])
         return xyxy[0], scores[0]
 
-    def side_by_side(self) -> "TorchBackend":
+    def side_by_side(self) -> TorchBackend:
         return self

@@ -48,7 +48,7 @@ class Pretrained:
             weights = load_file(path)
             ours = {name: weights[self.their_name(name)] for name in model.backbone.state_dict()}
             model.backbone.load_state_dict(ours)
-        except (SafetensorError, KeyError, RuntimeError):
+        except SafetensorError, KeyError, RuntimeError:
             raise HmdnetError(f"{path}: not the {_FILE} of {self.repository}") from None
 
         # Those weights expect normalised RGB. Fold the difference from BGR in 0..1 into the first layer.

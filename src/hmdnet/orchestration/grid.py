@@ -57,7 +57,7 @@ def _parse_values(key: str, typed: str) -> list[Any]:
     try:
         values = YAML(typ="safe").load(f"[{typed}]")
         json.dumps(values)
-    except (YAMLError, TypeError):
+    except YAMLError, TypeError:
         values = None
     if not isinstance(values, list) or not values:
         raise HmdnetError(f"{key}={typed}: give values as in params.yaml, with commas between them: {key}=A,B")

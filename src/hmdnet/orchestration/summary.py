@@ -1,7 +1,5 @@
 """The page that ends a retrain in Prefect's UI."""
 
-from __future__ import annotations
-
 import json
 import os
 from dataclasses import dataclass

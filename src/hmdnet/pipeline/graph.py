@@ -1,7 +1,5 @@
 """What dvc.yaml says about each stage."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from pathlib import Path

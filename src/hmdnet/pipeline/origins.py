@@ -3,8 +3,6 @@
 Those files are rarely committed yet when a version is registered, so the version's run keeps a copy of them.
 """
 
-from __future__ import annotations
-
 import json
 import tempfile
 from pathlib import Path

@@ -1,7 +1,5 @@
 """params.yaml, validated. The file is the one place for the values; this is the one place for their limits."""
 
-from __future__ import annotations
-
 import difflib
 import json
 import re

@@ -1,7 +1,5 @@
 """A pass is one trip through the pipeline. `preflight` opens it, and `report` or the next pass closes it."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import uuid

@@ -1,7 +1,5 @@
 """What a stage logged. It is one of the stage's outputs, so it outlasts an outage and reaches other clones."""
 
-from __future__ import annotations
-
 import csv
 import json
 import time

@@ -1,7 +1,5 @@
 """Asking a device's agent for a benchmark, through the MLflow server."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field

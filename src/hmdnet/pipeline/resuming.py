@@ -46,6 +46,6 @@ def _can_resume(folder: Path) -> bool:
     try:
         Job.load(folder)
         saved_history(folder / STATE)
-    except (OSError, ValueError, HmdnetError, SafetensorError):
+    except OSError, ValueError, HmdnetError, SafetensorError:
         return False
     return True

@@ -1,7 +1,5 @@
 """MLflow's client, and its runs."""
 
-from __future__ import annotations
-
 import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence

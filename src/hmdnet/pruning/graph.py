@@ -1,7 +1,5 @@
 """Which channels of a network must be cut together, and what any choice of widths would cost."""
 
-from __future__ import annotations
-
 import copy
 import operator
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """What a step of training gets."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, fields
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Where training runs, and the settings that make it fast there."""
 
-from __future__ import annotations
-
 import ctypes
 import mmap
 import platform

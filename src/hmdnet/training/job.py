@@ -1,7 +1,5 @@
 """One phase of training as a folder, from which any process on any host can run it or go on with it."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace

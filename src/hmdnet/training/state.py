@@ -1,7 +1,5 @@
 """Everything that training changes. Saved after each epoch, it lets a run go on exactly where it stopped."""
 
-from __future__ import annotations
-
 import copy
 import json
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """The processes that train one model together. Most often there is just one."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass
 from datetime import timedelta

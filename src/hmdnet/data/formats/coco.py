@@ -27,7 +27,7 @@ class _Image:
     recorded_wh: tuple[float, float]
     boxes: list[Box] = field(default_factory=list)
 
-    def agrees_with(self, other: "_Image") -> bool:
+    def agrees_with(self, other: _Image) -> bool:
         ours, theirs = (sorted((box.label, *map(round, box.xyxy)) for box in image.boxes) for image in (self, other))
         return ours == theirs
 
