@@ -73,6 +73,14 @@ def test_a_dataset_that_cannot_be_trained_on_is_told_before_it_is_copied(tmp_pat
     assert not (tmp_path / "new").exists()
 
 
+def test_pictures_that_would_share_their_labels_are_named(bundle_folder, picture, tmp_path):
+    for name in ("a.jpg", "a.png"):
+        cv2.imwrite(tmp_path / name, cv2.imread(picture))
+    error = run("hmdnet", "detect", tmp_path, "--model", bundle_folder, "--labels", tmp_path, status=1).stderr
+    assert "a.jpg: would share a.xml with a.png" in error
+    assert not (tmp_path / "a.xml").exists()
+
+
 def test_drawing_never_overwrites_a_picture(bundle_folder, picture, tmp_path):
     shutil.copy(picture, tmp_path / "a.jpg")
     detect(tmp_path, "--model", bundle_folder, "--draw", tmp_path)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from drawn_markers import TABLE, orange_plate, placard
 
-from hmdnet import CargoReader
+from hmdnet import CargoReader, HmdnetError
 from hmdnet.cargo.markings import Markings, markings
 from hmdnet.cargo.ocr import Line
 from hmdnet.runtime.pictures import crop
@@ -82,3 +82,14 @@ def test_real_markers_are_read_and_when_small_are_never_misread(shared):
         zoom = 40 / max(pixels.shape)
         small = reader(cv2.resize(pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA))
         assert small is None or small.un_number == row["un_number"]
+
+
+@pytest.mark.parametrize("given", ["truck.jpg", None, [None]])
+def test_anything_but_arrays_is_refused(reader, given):
+    with pytest.raises(HmdnetError, match="expected a BGR array"):
+        reader(given)
+
+
+def test_a_missing_table_is_named():
+    with pytest.raises(HmdnetError, match=r"missing\.csv: no such file"):
+        CargoReader("missing.csv")

@@ -52,8 +52,9 @@ def test_a_video_gives_one_event_for_each_vehicle_with_the_same_ids_each_time(cl
 def test_cargo_is_read_at_full_resolution_in_events_and_detections(clip, tmp_path):
     (tmp_path / "table.csv").write_text(TABLE)
     event, _ = watch(clip, "--cargo-table", "table.csv", cwd=tmp_path, TZ="UTC")
-    assert event["summary"].endswith(f"passed camera at {event['time'][11:16]} UTC: UN 1203, Gasoline, class 3")
-    (stored,) = (tmp_path / "hmdnet-events/camera/waiting").glob(f"*{event['id']}.json")
+    assert event["summary"].endswith(f"passed two-trucks at {event['time'][11:16]} UTC: UN 1203, Gasoline, class 3")
+    assert event["id"] not in {again["id"] for again in watch(clip, cwd=tmp_path)}
+    (stored,) = (tmp_path / "hmdnet-events/two-trucks/waiting").glob(f"*{event['id']}.json")
     assert json.loads(stored.read_text()) == event
 
     (tmp_path / "photos").mkdir()
@@ -64,6 +65,31 @@ def test_cargo_is_read_at_full_resolution_in_events_and_detections(clip, tmp_pat
     assert event["cargo"] == [line["detections"][0]["cargo"]] == [bare]
 
 
+def test_snapshots_and_drawings_are_not_taken_for_new_photos(tmp_path):
+    (tmp_path / "truck.jpg").write_bytes(to_jpeg(scene(200)))
+    assert len(detect(".", "--draw", "drawn", cwd=tmp_path)) == 1
+    for camera in ("north", "south"):
+        assert [event["file"] for event in watch(".", "--once", "--camera", camera, cwd=tmp_path)] == ["truck.jpg"]
+    assert len(detect(".", cwd=tmp_path)) == len(detect("drawn", cwd=tmp_path)) == 1
+
+
+def test_a_file_of_cameras_needs_no_agent_and_a_stop_delivers_the_last_event(tmp_path):
+    (tmp_path / "photos").mkdir()
+    for minute in (1, 2):
+        (photo := tmp_path / f"photos/{minute}.jpg").write_bytes(to_jpeg(scene(200)))
+        os.utime(photo, (1.7e9 + 60 * minute,) * 2)
+    (tmp_path / "table.csv").write_text(TABLE)
+    got, config, log = [], tmp_path / "cameras.json", tmp_path / "watch.log"
+    with receiver(lambda body, _: got.append(body) or 200) as url:
+        north = {"source": "photos", "cargo_table": "table.csv", "webhook": url}
+        config.write_text(json.dumps({"cameras": {"north": north}}))
+        with background("hmdnet", "watch", "north", "--config", config, log=log, cwd=tmp_path / "photos") as watcher:
+            wait_for(lambda: got)  # so it has seen the second truck, and waits for more photos of that
+            watcher.send_signal(signal.SIGTERM)
+            assert watcher.wait() == 0
+    assert [body["cargo"][0]["names"] for body in got] == [["Gasoline"]] * 2
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -71,7 +97,7 @@ def test_cargo_is_read_at_full_resolution_in_events_and_detections(clip, tmp_pat
         (["notes.mp4"], "notes.mp4: the video is damaged"),
         (["rtp://user:hush@127.0.0.1/a"], "a stream starts with rtsp://"),
         (["videotestsrc ! appsink"], "built without GStreamer"),
-        ([".", "--region", "0,0 640,360"], "region.1.0: Input should be less than or equal to 1"),
+        ([".", "--region", "0,0 640,360"], "fractions of the picture, from 0 to 1, and not pixels"),
         ([".", "--webhook", "127.0.0.1/hush"], "write the webhook as"),
         ([".", "--camera", "../up"], "a camera's name"),
         ([".", "--cargo-table", "notes.mp4"], "notes.mp4: the first line must name the columns"),

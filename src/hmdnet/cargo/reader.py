@@ -14,6 +14,7 @@ from hmdnet.cargo.cargo import Cargo
 from hmdnet.cargo.markings import Markings, markings
 from hmdnet.cargo.ocr import Ocr
 from hmdnet.cargo.table import read_table
+from hmdnet.errors import HmdnetError
 from hmdnet.runtime.pictures import Picture
 
 _SIDES = (160, 224, 128)  # each view is read at these sizes, since a guess seldom comes out the same twice
@@ -31,9 +32,15 @@ class CargoReader:
         self._table = read_table(Path(table)) if table else {}
         self._ocr = Ocr()
 
+    @property
+    def has_table(self) -> bool:
+        return bool(self._table)
+
     def __call__(self, views: Iterable[np.ndarray] | np.ndarray) -> Cargo | None:
         """From one or several BGR crops of the same marker, at full resolution."""
-        crops = [views] if isinstance(views, np.ndarray) else views
+        crops = list(views) if isinstance(views, Iterable) and not isinstance(views, np.ndarray) else [views]
+        if not all(isinstance(crop, np.ndarray) for crop in crops):
+            raise HmdnetError("expected a BGR array that is cropped to one marker, or a list of such")
         readings = [reading for crop in crops if crop.size for reading in self._read(Picture.from_array(crop).pixels)]
         number = _winner(reading.un_number for reading in readings)
         if number is None or (self._table and number not in self._table):

@@ -29,6 +29,8 @@ class Material(NamedTuple):
 
 def read_table(path: Path) -> dict[str, list[Material]]:
     """By four-digit number. Rows without one, such as those of forbidden materials, are passed over."""
+    if not path.is_file():
+        raise HmdnetError(f"{path}: no such file, which was given as the cargo table")
     if path.stat().st_size > _MAX_MB << 20:
         raise HmdnetError(f"{path}: larger than the limit of {_MAX_MB} MB")
     text = read_text(path).lstrip()

@@ -122,8 +122,8 @@ def watch(
     source: str = typer.Argument(
         help="A video, a folder of photos, rtsp://..., a camera's number, a GStreamer pipeline or a name in --config."
     ),
-    config: Optional[Path] = typer.Option(None, help="The device's agent.json, for its cameras and its agent's model."),
-    camera: Optional[str] = typer.Option(None, metavar="NAME", help="What events call it. [default: camera]"),
+    config: Optional[Path] = typer.Option(None, help="A file of cameras, or agent.json, which also gives its model."),
+    camera: Optional[str] = typer.Option(None, metavar="NAME", help="What events call it. [default: from SOURCE]"),
     model: Optional[str] = _MODEL,
     score: Optional[float] = typer.Option(None, help="Override the model's score threshold."),
     region: Optional[str] = typer.Option(

@@ -3,11 +3,28 @@
 import logging
 from pathlib import Path
 
-from hmdnet.edge.config import AgentConfig
+from pydantic import ConfigDict
+
+from hmdnet.edge.config import AgentConfig, Cameras
+from hmdnet.runtime.documents import Document
+
+
+class _AnyKeys(Document):
+    model_config = ConfigDict(extra="allow")
 
 
 def read_config(file: Path) -> AgentConfig:
-    return AgentConfig.parse(file.read_text(encoding="utf-8-sig", errors="replace"), file)
+    return AgentConfig.parse(_text(file), file)
+
+
+def read_cameras(file: Path) -> Cameras:
+    """An agent's config, or a file that has nothing but cameras."""
+    keys = _AnyKeys.parse(_text(file), file).model_fields_set
+    return Cameras.parse(_text(file), file) if keys <= Cameras.model_fields.keys() else read_config(file)
+
+
+def _text(file: Path) -> str:
+    return file.read_text(encoding="utf-8-sig", errors="replace")
 
 
 def start_logging() -> None:

@@ -10,8 +10,9 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from hmdnet.cli.service import read_config, start_logging
+from hmdnet.cli.service import read_cameras, start_logging
 from hmdnet.edge.camera import Camera
+from hmdnet.edge.config import AgentConfig, Cameras
 from hmdnet.edge.disk import claim
 from hmdnet.errors import HmdnetError
 from hmdnet.registry.address import NAME_PATTERN
@@ -37,30 +38,49 @@ def run(
     **options: Any,
 ) -> None:
     """`options` are a camera's settings, which override those in the config file where they are given."""
-    config = read_config(config_file) if config_file else None
-    cameras = config.cameras if config else {}
-    name = name or (source if source in cameras else _DEFAULT_CAMERA)
+    config = read_cameras(config_file) if config_file else Cameras()
+    device, cameras = config if isinstance(config, AgentConfig) else None, config.cameras
+    name = name or (source if source in cameras else _name_of(source))
     if not re.fullmatch(NAME_PATTERN, name):
         raise HmdnetError("a camera's name is up to 64 letters, digits, dots, dashes and underscores")
-    settings = cameras[name].model_dump() if name in cameras else {}
-    settings["source"] = cameras[source].source if source in cameras else source
+    known = {key: _settings(camera, config_file.parent) for key, camera in cameras.items()} if config_file else {}
+    settings = {**known.get(name, {}), "source": known[source]["source"] if source in known else source}
     if options["region"] is not None:
         options["region"] = _corners(options["region"])
     settings.update({key: value for key, value in options.items() if value is not None and value is not False})
     camera = _Options.parse(json.dumps(settings, default=str), "the options")
     _require_watchable(camera.source, list(cameras))
 
-    if config and not model:
-        model = str(config.folder / "current")
+    if device and not model:
+        model = str(device.folder / "current")
         if not Path(model).exists():
             raise HmdnetError(f"{model}: the agent has installed no model yet. Meanwhile, `--model ready` is one.")
-    folder = folder or (config.cameras_folder if config else _DEFAULT_FOLDER) / name
+    folder = folder or (device.cameras_folder if device else _DEFAULT_FOLDER) / name
     start_logging()
     stop = _stop_on_signal()
     with claim(folder, "watcher"):
-        is_complete = Watcher(config.name if config else None, name, camera, model or "ready", folder, once).run(stop)
+        is_complete = Watcher(device.name if device else None, name, camera, model or "ready", folder, once).run(stop)
     # A stream's thread may be deep in native code, which Python's own shutdown would pull the ground from under.
     os._exit(0 if is_complete else 1)
+
+
+def _name_of(source: str) -> str:
+    """A recording's events must not wait in a live camera's folder, whose webhook would get them as its own."""
+    stem = "" if is_stream(source) else Path(source).expanduser().resolve().stem
+    return "-".join(re.findall(r"[A-Za-z0-9]+", stem))[:64] or _DEFAULT_CAMERA
+
+
+def _settings(camera: Camera, folder: Path) -> dict[str, Any]:
+    """With paths taken from the config file's folder, as a service has no useful current one."""
+    settings = camera.model_dump()
+    for key in ("cargo_table", "webhook_ca_file", "source"):
+        if settings[key] and not (key == "source" and (is_stream(camera.source) or _looks_like_stream(camera.source))):
+            settings[key] = folder / Path(settings[key]).expanduser()
+    return settings
+
+
+def _looks_like_stream(source: str) -> bool:
+    return "://" in source or " ! " in source
 
 
 def _stop_on_signal() -> threading.Event:
@@ -86,7 +106,7 @@ def _corners(text: str) -> list[tuple[str, str]]:
 def _require_watchable(source: str, cameras: list[str]) -> None:
     if is_stream(source):
         return
-    if "://" in source or " ! " in source:  # not quoted, as it may hold a password
+    if _looks_like_stream(source):  # not quoted, as it may hold a password
         raise HmdnetError("a stream starts with rtsp://, rtsps://, http:// or https://, and a pipeline ends in appsink")
     path = Path(source).expanduser()
     if not path.exists():

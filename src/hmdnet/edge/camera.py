@@ -19,14 +19,13 @@ STATUS_SECONDS = 5.0
 _MISSED_STATUSES = 4
 
 CameraName = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
-Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
 class Camera(Frozen):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     source: str = Field(min_length=1, repr=False)
-    region: Optional[List[Tuple[Fraction, Fraction]]] = Field(None, min_length=2)
+    region: Optional[List[Tuple[float, float]]] = Field(None, min_length=2)
     score: Optional[float] = Field(None, gt=0, le=1)
     min_frames: Optional[int] = Field(None, ge=1, le=100)
     max_silence_seconds: Optional[float] = Field(None, gt=0)
@@ -38,6 +37,12 @@ class Camera(Frozen):
     cargo: bool = False
     cargo_table: Optional[Path] = None
     uploads_a_day: int = Field(0, ge=0, le=1000)
+
+    @model_validator(mode="after")
+    def _region_is_in_fractions(self) -> "Camera":
+        if not all(0 <= number <= 1 for corner in self.region or () for number in corner):
+            raise ValueError("a region's corners are fractions of the picture, from 0 to 1, and not pixels")
+        return self
 
     @model_validator(mode="after")
     def _webhook_is_safe(self) -> "Camera":

@@ -14,9 +14,15 @@ from hmdnet.runtime.documents import Document
 from hmdnet.runtime.platforms import BackendChoice
 
 
-class AgentConfig(Document):
+class Cameras(Document):
+    """All that `watch` needs where there is no agent."""
+
     model_config = ConfigDict(extra="forbid")
 
+    cameras: Dict[CameraName, Camera] = Field({}, max_length=MOST_CAMERAS)
+
+
+class AgentConfig(Cameras):
     name: str = Field(pattern=NAME_PATTERN)
     url: str
     username: Optional[str] = None
@@ -29,7 +35,6 @@ class AgentConfig(Document):
     backend: BackendChoice = "auto"
     state_folder: Path = Path("/var/lib/hmdnet")
     poll_seconds: float = Field(30, ge=0.1, le=3600)
-    cameras: Dict[CameraName, Camera] = Field({}, max_length=MOST_CAMERAS)
 
     @field_validator("name")
     @classmethod

@@ -70,7 +70,7 @@ class DropFolder(Source):
 
     def _new_photos(self) -> dict[str, _Photo]:
         try:
-            files, self.problem = list_files(self._folder), None
+            files, self.problem = list_files(self._folder, with_output=False), None
         except OSError as error:
             if describe(error) != self.problem:
                 log.error("%s", describe(error))

@@ -20,6 +20,7 @@ from hmdnet.runtime.files import write_atomically
 
 log = logging.getLogger(__name__)
 
+SNAPSHOTS_FOLDER = "snapshots"
 _BLOCK_BYTES = 4096
 _STEM = r"[0-9]{8}T[0-9]{6}Z-[0-9a-f-]{36}"  # nothing else in these folders is ever deleted
 
@@ -69,7 +70,7 @@ class Outbox:
     def __init__(self, folder: Path, max_bytes: float) -> None:
         self._max_bytes, self._dropped_file = max_bytes, folder / "dropped.json"
         self._waiting, self._delivered = _Shelf(folder / "waiting", ".json"), _Shelf(folder / "delivered", ".json")
-        self._snapshots = _Shelf(folder / "snapshots", ".jpg")
+        self._snapshots = _Shelf(folder / SNAPSHOTS_FOLDER, ".jpg")
         self._held: set[str] = set()
         self._lock = threading.Lock()
         self.dropped = Dropped()

@@ -66,7 +66,9 @@ class Recorder:
     def _event_of(self, passage: Passage) -> Event:
         shot, first = passage.look.shot, passage.tracks[0]
         markers = [_marker_of(track, shot.number) for track in passage.tracks]
-        identity = ascii((self.device, self.camera, first.identity, f"{first.first.place:.0f}"))
+        # Under one id, a run without cargo would replace a stored one with it, and a receiver would keep the first.
+        reading = self.reader and self.reader.has_table
+        identity = ascii((self.device, self.camera, first.identity, f"{first.first.place:.0f}", reading))
         return Event(
             id=str(uuid.uuid5(uuid.NAMESPACE_OID, identity)),
             time=datetime.fromtimestamp(round(first.time, 3), timezone.utc),

@@ -14,7 +14,7 @@ from hmdnet.edge.chores import Chore
 from hmdnet.roadside.drop_folder import DropFolder
 from hmdnet.roadside.eyesight import Eyesight
 from hmdnet.roadside.models import CurrentModel, Look
-from hmdnet.roadside.outbox import Outbox
+from hmdnet.roadside.outbox import SNAPSHOTS_FOLDER, Outbox
 from hmdnet.roadside.passages import Passage, Passages
 from hmdnet.roadside.recorder import Recorder
 from hmdnet.roadside.region import Region
@@ -25,6 +25,7 @@ from hmdnet.roadside.video_file import VideoFile
 from hmdnet.roadside.webhook import Webhook
 from hmdnet.runtime.ahead import run_ahead
 from hmdnet.runtime.files import write_atomically
+from hmdnet.runtime.pictures import mark_as_output
 from hmdnet.runtime.scanning import VIDEO_WORKERS
 
 log = logging.getLogger(__name__)
@@ -32,6 +33,7 @@ log = logging.getLogger(__name__)
 _IDLE_SECONDS = 2.0  # without a frame, after which no vehicle is waited for
 _VIDEO_MIN_FRAMES = 3
 _LONGEST_PAUSE_SECONDS = 30
+_PARTING_SECONDS = 5  # for the last events to be delivered, once it is told to stop
 
 
 class Watcher:
@@ -53,6 +55,8 @@ class Watcher:
         reader = CargoReader(table) if camera.cargo or table else None
         min_frames = camera.min_frames or (1 if self._source.has_photos else _VIDEO_MIN_FRAMES)
         self._passages = Passages(min_frames, self._source.has_photos, keeps_views=reader is not None)
+        for own in (SNAPSHOTS_FOLDER, SAMPLES_FOLDER):
+            mark_as_output(folder / own)
         self._outbox = Outbox(folder, camera.max_megabytes * 1e6)
         self._recorder = Recorder(device, name, self._outbox, reader, may_wait=not self._source.is_live)
         self._sampler = Sampler(folder / SAMPLES_FOLDER, camera.uploads_a_day) if camera.uploads_a_day else None
@@ -74,17 +78,21 @@ class Watcher:
             self._record(self._passages.flush())
             self._recorder.finish()
             done.set()
-            if not stop.is_set():
-                courier.join()
-                self._delivery.run()
+            last_round = threading.Thread(target=self._deliver_after, args=[courier], daemon=True)
+            last_round.start()
+            last_round.join(_PARTING_SECONDS if stop.is_set() else None)
             status.join()
             self._report(has_stopped=True)
             frames, seconds = self._eyesight.frames, time.monotonic() - started
             log.info(
-                "%d frames in %.1f s, %d skipped; %d events; %d undelivered in %s",
+                "%d frames in %.1f s, %d skipped; %d events; %d wait for a webhook in %s",
                 *(frames, seconds, self._source.skipped, self._recorder.events, self._outbox.undelivered, self._folder),
             )
         return stop.is_set() or not (self._delivery.problem or self._source.problem or self._source.skipped)
+
+    def _deliver_after(self, courier: threading.Thread) -> None:
+        courier.join()
+        self._delivery.run()
 
     def _watch(self, stop: threading.Event) -> None:
         last_frame = time.monotonic()

@@ -41,7 +41,7 @@ class Bundle:
         if not (folder / MANIFEST).is_file():
             raise HmdnetError(
                 f"{folder}: not a bundle, as there is no {MANIFEST} in it. "
-                "Give the folder that `dvc repro` makes (build/bundle), or models:/NAME@champion."
+                "Give `ready`, the folder that `dvc repro` makes (build/bundle), or models:/NAME@champion."
             )
         return cls.read(lambda name: (folder / name).read_bytes(), str(folder), expected_id)
 

@@ -6,7 +6,7 @@ import itertools
 from pathlib import Path
 from xml.etree import ElementTree
 
-from hmdnet.errors import printable
+from hmdnet.errors import HmdnetError, printable
 from hmdnet.runtime.detections import Detections
 from hmdnet.runtime.files import write_atomically
 from hmdnet.runtime.pictures import PICTURE_SUFFIXES
@@ -25,6 +25,9 @@ def save_draft(wish: Path, data: bytes, size_wh: tuple[int, int], found: Detecti
         picture = folder / f"{stem}{f'-{number}' if number > 1 else ''}{suffix}"
         labels = picture.with_suffix(".xml")
         if picture.exists() and picture.read_bytes() == data:
+            for twin in map(picture.with_suffix, PICTURE_SUFFIXES):
+                if twin.exists() and not twin.samefile(picture):
+                    raise HmdnetError(f"{picture}: would share {labels.name} with {twin.name}. Rename one of them.")
             break
         # Labels go by the name without its suffix, so that must be free.
         if not any(picture.with_suffix(other).exists() for other in (suffix, ".xml", *PICTURE_SUFFIXES)):

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from hmdnet.runtime.detections import Detections
-from hmdnet.runtime.pictures import to_jpeg
+from hmdnet.runtime.pictures import mark_as_output, to_jpeg
 
 _GREEN, _BLACK = (80, 230, 60), (0, 0, 0)
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
@@ -31,7 +31,8 @@ def draw(pixels: np.ndarray, found: Detections) -> np.ndarray:
 
 def save_new(pixels: np.ndarray, folder: Path, stem: str) -> None:
     """Save as a JPEG, under a numbered name if that one is taken: the file there may be someone's original."""
-    folder.mkdir(parents=True, exist_ok=True)
+    if not folder.exists():
+        mark_as_output(folder)
     data = to_jpeg(pixels)
     for number in itertools.count(1):
         with suppress(FileExistsError), (folder / f"{stem}{f'-{number}' if number > 1 else ''}.jpg").open("xb") as file:

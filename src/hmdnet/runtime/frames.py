@@ -31,7 +31,7 @@ def media_files(source: Path, without: Iterable[Path] = ()) -> list[Path]:
     """A file stands for itself, even a missing one. `without` are folders to pass over if they lie in the source."""
     if not source.is_dir():
         return [source]
-    files = [file for file in list_files(source) if is_picture(file) or is_video(file)]
+    files = [file for file in list_files(source, with_output=False) if is_picture(file) or is_video(file)]
     for folder in without:
         if source.resolve() in folder.resolve().parents:
             skipped = source / folder.resolve().relative_to(source.resolve())

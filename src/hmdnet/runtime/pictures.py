@@ -21,6 +21,7 @@ MAX_FILE_MB = 512
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning, module="PIL")  # our limit is lower
 
+_OUTPUT_MARK = ".hmdnet-output"
 _JPEG_REDUCTIONS = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
 
 
@@ -51,13 +52,19 @@ class Picture:
         return cls(pixels, (pixels.shape[1], pixels.shape[0]))
 
 
-def list_files(folder: Path) -> list[Path]:
+def mark_as_output(folder: Path) -> None:
+    """Make a folder for drawings or snapshots, which a search of its parent for new pictures must not find."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / _OUTPUT_MARK).touch()
+
+
+def list_files(folder: Path, with_output: bool = True) -> list[Path]:
     """Every file under a folder, in a fixed order, without hidden files and archive litter."""
     files: list[Path] = []
     visited = set()
     for parent, folders, names in os.walk(folder, followlinks=True, onerror=_raise):
         real = os.path.realpath(parent)
-        if real in visited:
+        if real in visited or (visited and not with_output and _OUTPUT_MARK in names):
             folders.clear()
             continue
         visited.add(real)
