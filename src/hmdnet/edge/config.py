@@ -19,7 +19,7 @@ class Cameras(Document):
 
     model_config = ConfigDict(extra="forbid")
 
-    cameras: Dict[CameraName, Camera] = Field({}, max_length=MOST_CAMERAS)
+    cameras: Dict[CameraName, Camera] = Field(default={}, max_length=MOST_CAMERAS)
 
 
 class AgentConfig(Cameras):

@@ -41,7 +41,7 @@ def curves(phases: list[Record]) -> Figure:
         accuracy.plot(epochs, [epoch["val_ap50_95"] for epoch in phase.epochs], **dashed)
         totals = [sum(value for name, value in epoch.items() if name.endswith("_loss")) for epoch in phase.epochs]
         loss.plot(epochs, totals, ".-", markersize=3, label=phase.stage)
-        start = epochs[-1]
+        start += len(epochs)
     accuracy.set(xlabel="epoch", ylabel="validation AP50, and AP50-95 dashed", ylim=(0, 100))
     loss.set(xlabel="epoch", ylabel="training loss")
     loss.legend(frameon=False)

@@ -61,7 +61,7 @@ def mark_as_output(folder: Path) -> None:
 def list_files(folder: Path, with_output: bool = True) -> list[Path]:
     """Every file under a folder, in a fixed order, without hidden files and archive litter."""
     files: list[Path] = []
-    visited = set()
+    visited: set[str] = set()
     for parent, folders, names in os.walk(folder, followlinks=True, onerror=_raise):
         real = os.path.realpath(parent)
         if real in visited or (visited and not with_output and _OUTPUT_MARK in names):

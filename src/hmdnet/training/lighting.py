@@ -51,8 +51,8 @@ def _colour_matrices(settings: Augmentation, count: int, random: np.random.Gener
 
 def _blur(pictures: Tensor, random: np.random.Generator) -> Tensor:
     offsets = np.arange(-_BLUR_RADIUS, _BLUR_RADIUS + 1)
-    across, down = np.exp(-0.5 * (offsets / random.uniform(*_BLUR_SIGMAS, (2, len(pictures), 1))) ** 2)
-    kernels = down[:, :, None] * across[:, None]
+    bells = np.exp(-0.5 * (offsets / random.uniform(*_BLUR_SIGMAS, (2, len(pictures), 1))) ** 2)
+    kernels = bells[1, :, :, None] * bells[0, :, None]
     kernels = (kernels / kernels.sum((1, 2), keepdims=True)).repeat(3, 0)[:, None]
     padded = functional.pad(pictures, [_BLUR_RADIUS] * 4, "replicate").flatten(0, 1)
     return functional.conv2d(padded, send(kernels, pictures.device), groups=len(kernels)).view_as(pictures)
