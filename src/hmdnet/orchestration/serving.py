@@ -9,9 +9,9 @@ from prefect import get_client
 from prefect.client.orchestration import PrefectClient
 from prefect.client.schemas.actions import DeploymentUpdate
 from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
-from prefect.flows import load_flow_from_entrypoint
 from prefect.runner import Runner
 from prefect.states import Crashed
+from prefect.utilities.importtools import load_script_as_module
 
 from hmdnet.errors import HmdnetError, exit_on_error
 from hmdnet.pipeline import paths
@@ -23,16 +23,15 @@ _POLL_SECONDS = 2
 async def serve(name: str, schedule: str, greeting: str) -> None:
     # Retrains queue in the order of their triggers. A rollback has a runner of its own, so that it never waits.
     retrains, rollbacks = (Runner(limit=1, query_seconds=_POLL_SECONDS, prefetch_seconds=0) for _ in range(2))
+    # Each file once. A second load gets a made-up module name, under which a run's process cannot find it.
+    retrain, rollback = (load_script_as_module(f"{paths.FLOWS}/{file}") for file in ("retrain.py", "rollback.py"))
     offers = (
-        (retrains, "retrain.py:retrain", None),
-        (retrains, "retrain.py:retrain_on_new_data", schedule or None),
-        (rollbacks, "rollback.py:rollback", None),
+        (retrains, retrain.retrain, None),
+        (retrains, retrain.retrain_on_new_data, schedule or None),
+        (rollbacks, rollback.rollback, None),
     )
     try:
-        deployments = [
-            await runner.aadd_flow(load_flow_from_entrypoint(f"{paths.FLOWS}/{entrypoint}"), name, cron=cron)
-            for runner, entrypoint, cron in offers
-        ]
+        deployments = [await runner.aadd_flow(flow, name, cron=cron) for runner, flow, cron in offers]
         async with get_client() as client:
             await _close_interrupted(client, deployments)
             for deployment in deployments:
