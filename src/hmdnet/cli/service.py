@@ -19,8 +19,9 @@ def read_config(file: Path) -> AgentConfig:
 
 def read_cameras(file: Path) -> Cameras:
     """An agent's config, or a file that has nothing but cameras."""
-    keys = _AnyKeys.parse(_text(file), file).model_fields_set
-    return Cameras.parse(_text(file), file) if keys <= Cameras.model_fields.keys() else read_config(file)
+    text = _text(file)
+    has_only_cameras = _AnyKeys.parse(text, file).model_fields_set <= Cameras.model_fields.keys()
+    return (Cameras if has_only_cameras else AgentConfig).parse(text, file)
 
 
 def _text(file: Path) -> str:
