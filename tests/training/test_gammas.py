@@ -7,7 +7,8 @@ import torch
 from small_datasets import store_of
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
-from hmdnet.training.gammas import GAMMA_BINS, count_gammas
+from hmdnet.training.gamma_bins import GAMMA_BINS
+from hmdnet.training.gammas import count_gammas
 from hmdnet.training.hardware import Hardware
 from hmdnet.training.loop import train
 from hmdnet.training.recipe import Recipe

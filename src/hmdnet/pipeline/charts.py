@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from hmdnet.pipeline.evidence import Analysis
 from hmdnet.pipeline.records import Record
-from hmdnet.training.gammas import GAMMA_BIN_WIDTH, GAMMA_BINS
+from hmdnet.training.gamma_bins import GAMMA_BIN_WIDTH, GAMMA_BINS
 
 BLUE, ORANGE, GREY = "#2563a8", "#d9650b", "#b9c0c9"
 # Text stays text, and a dollar sign in a user's setting starts no formula.

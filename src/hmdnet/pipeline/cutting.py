@@ -12,7 +12,7 @@ from hmdnet.pruning.cut import Selection, cut, select, silence
 from hmdnet.pruning.graph import ChannelGraph
 from hmdnet.pruning.importance import by_gamma
 from hmdnet.pruning.ratio import widths_at_ratio
-from hmdnet.training.gammas import GAMMA_BIN_WIDTH
+from hmdnet.training.gamma_bins import GAMMA_BIN_WIDTH
 from hmdnet.training.validation import score
 
 _MAX_LOGIT_CHANGE = 5e-3  # float32 sums in another order stay far below this

@@ -4,8 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from hmdnet.models.blocks import batch_norms
-
-GAMMA_BINS, GAMMA_BIN_WIDTH = 60, 0.05  # the last bin also takes every larger gamma
+from hmdnet.training.gamma_bins import GAMMA_BIN_WIDTH, GAMMA_BINS
 
 
 def penalise_gammas(model: nn.Module, strength: float) -> None:
