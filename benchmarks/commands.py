@@ -1,4 +1,4 @@
-"""Every command and stage on a generated dataset, and on ten times as much, with one epoch of each training.
+"""The commands, the stages and the flow on a generated dataset and on ten times as much, with one epoch a training.
 
 python benchmarks/commands.py DIR [TRAINING_PICTURES]
 """
@@ -14,7 +14,25 @@ from hmdnet.data.synthetic import write_synthetic
 from hmdnet.pipeline.params import edit_params
 from hmdnet.tables import render_table
 
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from helpers import free_port
+from served_flows import hmdnet_up
+
 ONE_EPOCH = {f"{phase}.epochs": 1 for phase in ("train_base", "train_sparse", "finetune")}
+
+
+def flow_seconds(workspace: Path) -> dict[str, float]:
+    """DVC has every stage already, so what exceeds an idle `dvc repro` is the flow's own."""
+    author = "-c", "user.name=benchmark", "-c", "user.email=benchmark@localhost"
+    subprocess.run(["git", *author, "commit", "--quiet", "-am", "One epoch"], cwd=workspace, check=True)
+    started = timeit.default_timer()
+    with hmdnet_up(workspace, "--mlflow-port", free_port(), "--prefect-port", free_port()) as flows:
+        times = {"up, until ready": timeit.default_timer() - started}
+        for turn in ("the first time", "again"):
+            started = timeit.default_timer()
+            assert flows.outcome(flows.trigger())["type"] == "COMPLETED", flows.log.read_text()
+            times[f"retrain, with nothing to do, {turn}"] = timeit.default_timer() - started
+    return times
 
 
 def measure(folder: Path, pictures: int) -> dict[str, float]:
@@ -28,6 +46,7 @@ def measure(folder: Path, pictures: int) -> dict[str, float]:
     edit_params(workspace / "params.yaml", ONE_EPOCH | {"prune.max_ap50_loss": 100})
     times |= {f"stage {name}": spent for name, spent in timed_repro(str(workspace)).items()}
     times["dvc repro, with nothing to do"] = seconds("dvc", "repro", cwd=workspace)
+    times |= flow_seconds(workspace)
     for command in ("detect", "evaluate"):
         times[command] = seconds("hmdnet", command, data, "--model", "build/bundle", cwd=workspace)
     return times

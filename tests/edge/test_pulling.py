@@ -24,10 +24,13 @@ from hmdnet.edge import disk, trials
 from hmdnet.edge.bench import Bench
 from hmdnet.edge.updater import Updater
 from hmdnet.runtime import files
+from hmdnet.runtime.bundle import Bundle
 from hmdnet.runtime.checks import run_checks
 from hmdnet.runtime.platforms import Platform
-from hmdnet.runtime.runnable import Runnable
+from hmdnet.runtime.runnable import READY_FOLDER, Runnable
 from hmdnet.runtime.tensorrt_build import build_engine
+
+SMALL = Bundle.load(READY_FOLDER)  # for the tests that download a model dozens of times
 
 
 def assert_works(device):
@@ -86,25 +89,26 @@ def test_it_runs_the_precision_chosen_for_its_kind_and_otherwise_fp32(site, devi
         assert detect(picture, "--model", device.state / "current")[0]["detections"] == expected
 
 
-def test_kill_9_at_every_step_of_an_update(site, device, bundle, device_python, tmp_path):
-    site.publish(variant(bundle))
+def test_kill_9_at_every_step_of_an_update(site, device, device_python, tmp_path):
+    site.publish(variant(SMALL))
     assert device.once()
-    site.publish(variant(bundle))
+    site.publish(variant(SMALL))
     before = shutil.copytree(device.state, tmp_path / "before", symlinks=True)
     left_with = []
-    for step in itertools.count(1):
-        shutil.rmtree(device.state)
-        shutil.copytree(before, device.state, symlinks=True)
-        killer = [device_python, ROOT / "tests/die_at_step.py", str(step), device.state]
-        result = subprocess.run([*killer, "agent", "--once", "--config", device.file], capture_output=True, check=False)
-        if result.returncode == 0:
-            break
-        assert result.returncode == -signal.SIGKILL, result.stderr
-        assert_works(device)
-        left_with.append(device.installed().version)
+    command = [device_python, ROOT / "tests/die_at_step.py", device.state, "agent", "--once", "--config", device.file]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as killer:
+        for step in itertools.count(1):
+            shutil.rmtree(device.state)
+            shutil.copytree(before, device.state, symlinks=True)
+            print(step, file=killer.stdin, flush=True)
+            if (status := int(killer.stdout.readline())) == 0:
+                break
+            assert status == -signal.SIGKILL
+            assert_works(device)
+            left_with.append(device.installed().version)
 
-        assert device.once()
-        assert (device.versions(), len(list((device.state / "models").iterdir()))) == (["3", "2"], 2)
+            assert device.once()
+            assert (device.versions(), len(list((device.state / "models").iterdir()))) == (["3", "2"], 2)
     assert len(left_with) > 20
     assert left_with == sorted(left_with)
     assert set(left_with) == {"2", "3"}
@@ -324,12 +328,12 @@ def test_https_and_tokens_and_no_secret_in_the_log(site, bundle, server, device_
     assert not any(secret in untrusted + refused + accepted for secret in (account["password"], basic, "-token"))
 
 
-def test_twenty_agents_all_reach_a_new_champion(site, bundle, device_python, tmp_path):
-    devices = [site.enrol(poll_seconds=3) for _ in range(20)]
+def test_twenty_agents_all_reach_a_new_champion(site, device_python, tmp_path):
+    devices = [site.enrol(poll_seconds=8) for _ in range(20)]
     with ExitStack() as stack:
         for device in devices:
             stack.enter_context(background(*agent_command(device_python, device.file), log=tmp_path / "log"))
         for expected in (["1"], ["2", "1"]):
-            site.publish(variant(bundle))
+            site.publish(variant(SMALL))
             wait_for(lambda expected=expected: all(device.versions() == expected for device in devices), 180)
     assert "ERROR" not in (tmp_path / "log").read_text()
