@@ -1,3 +1,5 @@
+from pathlib import Path
+
 from hmdnet.pipeline import paths
 from hmdnet.pipeline.evidence import Analysis, Comparison, Verdict, load_outcome
 from hmdnet.pipeline.graph import read_graph
@@ -5,7 +7,7 @@ from hmdnet.pipeline.page import render_page
 from hmdnet.pipeline.records import Record
 from hmdnet.pipeline.report import Report
 from hmdnet.pipeline.stage import stage
-from hmdnet.registry.address import server_address
+from hmdnet.registry.address import server_address, workspace_root
 from hmdnet.runtime.bundle import Bundle
 
 
@@ -26,7 +28,8 @@ def main() -> None:
         paths.REPORT_PAGE.write_text(render_page(report, analysis, records, params), encoding="utf-8")
         current.attach(paths.REPORT, paths.REPORT_PAGE)
         current.close_pass(comparison.exported.metrics())
-        print(f"\n{report}")
+        in_a_copy = workspace_root() != Path.cwd()  # as in a flow: the next steps would name the wrong files
+        print(f"\n{report.results() if in_a_copy else report}")
 
 
 if __name__ == "__main__":

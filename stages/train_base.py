@@ -2,6 +2,7 @@ from hmdnet.data.store import Store
 from hmdnet.pipeline import paths
 from hmdnet.pipeline.phases import finish_phase, make_job, run_phase
 from hmdnet.pipeline.stage import stage
+from hmdnet.pipeline.start_version import START_TAG, start_digest
 from hmdnet.pipeline.starts import new_network, registered_network
 from hmdnet.training.job import Job
 
@@ -17,6 +18,7 @@ def main() -> None:
         if phase.start_from:
             print(f"taking the weights of version {phase.start_from}, without training")
             start = registered_network(store, current.params.promote.name, phase.start_from)
+            current.tag({START_TAG: start_digest(current.params)})
             finish_phase(current, store, start, paths.BASE)
         else:
             run_phase(current, store, prepare, paths.BASE)

@@ -18,8 +18,9 @@ def copy_workspace(folder, parent):
 
 
 def repro(folder, *arguments, **variables):
-    output = run("dvc", "repro", *arguments, cwd=folder, **variables).stdout
-    return re.findall(r"Running stage '(\w+)'", output), output
+    result = run("dvc", "repro", *arguments, cwd=folder, **variables)
+    assert "Warning:" not in result.stderr, result.stderr
+    return re.findall(r"Running stage '(\w+)'", result.stdout), result.stdout
 
 
 def client_of(folder):

@@ -11,7 +11,7 @@ from hmdnet.registry.rest import ServerError
 from hmdnet.registry.runs import RemoteRun
 
 
-def test_a_devices_life_from_enrolment_to_revocation(site, bundle, device_python, tmp_path):
+def test_a_devices_life_from_enrolment_to_revocation(site, bundle, device_python, tmp_path, caplog):
     def hmdnet(*arguments, **options):
         return run(device_python.with_name("hmdnet"), "devices", *arguments, **options)
 
@@ -29,6 +29,7 @@ def test_a_devices_life_from_enrolment_to_revocation(site, bundle, device_python
     hmdnet("revoke", "gate-3")
     site.publish(variant(bundle))
     assert not device.once()
+    assert "not in the registry" not in caplog.text
     assert device.versions() == ["1"]
     assert "gate-3" not in hmdnet().stdout
     assert "File exists" in hmdnet("enrol", "gate-3", status=1).stderr

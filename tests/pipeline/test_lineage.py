@@ -1,6 +1,7 @@
 """What a version says that it was made from is true, and brings it back."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -8,13 +9,16 @@ import pytest
 from helpers import commit, run
 from workspaces import ALWAYS, client_of, repro
 
-from hmdnet import HmdnetError
+from hmdnet import Detector, HmdnetError
 from hmdnet.data.store import Store
 from hmdnet.pipeline import paths
+from hmdnet.pipeline.fingerprints import stage_fingerprint
 from hmdnet.pipeline.inputs import steady_inputs
+from hmdnet.pipeline.ledger import Ledger
 from hmdnet.pipeline.origins import Origin
 from hmdnet.pipeline.params import Params, edit_params
 from hmdnet.pipeline.starts import registered_network
+from hmdnet.registry.address import CHECKPOINT_TAG
 
 LABELS = Path("data/raw/tiny/train/labels/synthetic-train-0003.txt")
 
@@ -117,3 +121,35 @@ def test_a_version_to_start_from_must_exist_and_know_the_classes(here, store):
         registered_network(Store.open(paths.STORE), "hmdnet", 9)
     with pytest.raises(HmdnetError, match=r"whose classes are marker\. .* full training"):
         registered_network(store, "hmdnet", 1)
+    with pytest.raises(HmdnetError, match="hmdnet has no version 9"):
+        Ledger(client_of(here), "hmdnet").approve("9")
+    with pytest.raises(HmdnetError, match="lists the versions"):
+        Detector.load("models:/hmdnet/9")
+
+
+def test_a_version_older_than_the_remote_is_restored_from_it(here, tmp_path):
+    run("dvc", "remote", "add", "--default", "team", tmp_path / "remote")
+    commit(here)
+    run("dvc", "push")
+    run("git", "clone", here, clone := tmp_path / "clone")
+    output = run("hmdnet", "restore", 1, cwd=clone, MLFLOW_TRACKING_URI=f"sqlite:///{here}/mlflow.db").stdout
+    assert "is the registered bundle" in output
+
+    shutil.rmtree(clone / ".dvc/cache")  # as if the branch's own outputs were others
+    run("sh", "-c", re.search("To go back afterwards: (.+)", output)[1], cwd=clone)
+    assert run("git", "status", "--porcelain", cwd=clone).stdout == ""
+    assert (clone / paths.BASE).read_bytes() == paths.BASE.read_bytes()
+
+
+def test_a_start_is_taken_anew_where_its_number_means_other_weights(here, tmp_path, monkeypatch):
+    def fingerprints():
+        return [stage_fingerprint(stage, Params.load(paths.PARAMS)) for stage in ("plan", "train_base")]
+
+    edit_params(paths.PARAMS, {"train_base.start_from": 1})
+    repro(here, "train_base")
+    taken = fingerprints()
+    with monkeypatch.context() as elsewhere:  # a registry without that version asks for no new start
+        elsewhere.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/mlflow.db")
+        assert fingerprints() == taken
+    client_of(here).set_model_version_tag("hmdnet", "1", CHECKPOINT_TAG, "of other weights")
+    assert not set(fingerprints()) & set(taken)

@@ -181,6 +181,11 @@ def test_frames_are_uploaded_within_the_daily_cap_and_collected_as_model_labelle
     run("hmdnet", "devices", "collect", drafts, "--since", "2999-01-01")
     assert not drafts.exists()
     run("hmdnet", "devices", "collect", drafts)
+    run("hmdnet", "devices", "revoke", device.config.name)
+    run("hmdnet", "devices", "collect", tmp_path / "later")
+    assert sorted(file.name for file in (tmp_path / "later").iterdir()) == sorted(
+        file.name for file in drafts.iterdir()
+    )
     ours = [sample for sample in read_dataset(drafts).samples if sample.name.startswith(device.config.name)]
     assert [sample.labels.xyxy.ravel().tolist() for sample in ours] == [pytest.approx([280, 180, 320, 220], abs=1)] * 2
     corrected = min(drafts.glob(f"{device.config.name}*.xml"))

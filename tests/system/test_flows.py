@@ -89,6 +89,7 @@ def test_the_form_retrains_to_a_new_budget_and_mlflow_shows_the_version(flows, p
     assert list(tasks) == ["prepare", *read_yaml(flows.folder / "dvc.yaml")["stages"], "record", "push"]
     assert [name for name, state in tasks.items() if state == "Cached"] == ["synthesize", "ingest", "train_base"]
     assert (params.read_text(), run("git", "status", "--porcelain", cwd=flows.folder).stdout) == (mine, status)
+    assert "Look closer" not in flows.logs(flow_run)
     summary = flows.artifact(flow_run)
     assert re.search(
         r"Registered as version 2.*in place of version 1.*budget.gflops: 0.5.*not used.*params.yaml", summary, re.DOTALL

@@ -20,13 +20,14 @@ def run(name: str, number: int) -> None:
     with turn(paths.turn_file(), print), chdir(root):
         origin.check_out()
         print(f"Checked out commit {origin.commit} with the params of {version}.", flush=True)
-        print("To go back afterwards: git switch --force - && dvc checkout", flush=True)
+        print("To go back afterwards: git switch --force - && dvc pull", flush=True)
         try:
             for pointer in origin.pointers:
                 dvc("pull", pointer)  # never forced, so that DVC too refuses to delete a picture that it has no copy of
             dvc("pull", "--force", paths.GRAPH)
         except HmdnetError as error:
-            raise HmdnetError(f"{error}\nRun `dvc push` where the model was trained, then `dvc pull` here.") from None
+            advice = f"Where the model was trained, run `hmdnet restore {number}` and `dvc push`; then `dvc pull` here."
+            raise HmdnetError(f"{error}\n{advice}") from None
         Bundle.load(paths.BUNDLE, version.tags[BUNDLE_TAG])
     print(f"Its data and outputs are in place, and {paths.BUNDLE} is the registered bundle.")
     if version.tags.get(EDITS_TAG) == "true":

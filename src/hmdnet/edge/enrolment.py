@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import SecretStr
 
 from hmdnet.edge.config import AgentConfig
-from hmdnet.edge.messages import DEVICE_EXPERIMENTS, FILES_EXPERIMENT
+from hmdnet.edge.messages import DEVICE_EXPERIMENTS, FILES_EXPERIMENT, REVOKED_EXPERIMENTS
 from hmdnet.errors import HmdnetError
 from hmdnet.registry.rest import Server, ServerError
 from hmdnet.registry.runs import find_experiment
@@ -58,9 +58,8 @@ def revoke(server: Server, device: str) -> bool:
     had_account = _exists(server, "DELETE", "users/delete", username=_username(device))
     experiment = find_experiment(server, DEVICE_EXPERIMENTS + device)
     if experiment:
-        server.call(
-            "POST", "experiments/update", experiment_id=experiment, new_name=f"hmdnet/revoked/{device}/{experiment}"
-        )
+        new_name = f"{REVOKED_EXPERIMENTS}{device}/{experiment}"
+        server.call("POST", "experiments/update", experiment_id=experiment, new_name=new_name)
     elif not had_account:
         raise HmdnetError(f"no device named {device} is enrolled at {server}")
     return had_account

@@ -11,6 +11,7 @@ from hmdnet.runtime.manifest import ExpectedBox
 from hmdnet.runtime.platforms import Platform
 from hmdnet.runtime.timing import Step
 
+REVOKED_EXPERIMENTS = "hmdnet/revoked/"  # followed by DEVICE/ID
 DEVICE_EXPERIMENTS = "hmdnet/device/"  # followed by a device's name: the one place where it may write
 FILES_EXPERIMENT = "hmdnet/files"  # bundles and validation packs, which devices may only read
 PACK_FILE = "pack.zip"

@@ -10,7 +10,7 @@ from typing import Iterator
 from hmdnet.edge.camera import SAMPLES_FOLDER
 from hmdnet.edge.config import AgentConfig
 from hmdnet.edge.fleet import device_experiment
-from hmdnet.edge.messages import DEVICE_EXPERIMENTS, Sample
+from hmdnet.edge.messages import DEVICE_EXPERIMENTS, REVOKED_EXPERIMENTS, Sample
 from hmdnet.errors import HmdnetError, printable
 from hmdnet.registry.rest import Server
 from hmdnet.registry.runs import RemoteRun, list_experiments, search_runs
@@ -40,11 +40,15 @@ def upload_samples(server: Server, config: AgentConfig) -> None:
 
 def collect_samples(server: Server, folder: Path, since: str) -> Iterator[bool | HmdnetError]:
     """For each sample uploaded on that day or later, whether it is new in the folder, or else why it is of no use."""
-    experiments = list_experiments(server, DEVICE_EXPERIMENTS)
-    for run in search_runs(server, list(experiments), "tags.kind = 'samples'") if experiments else []:
+    devices = {
+        experiment: name[len(prefix) :].partition("/")[0]
+        for prefix in (DEVICE_EXPERIMENTS, REVOKED_EXPERIMENTS)
+        for experiment, name in list_experiments(server, prefix).items()
+    }
+    for run in search_runs(server, list(devices), "tags.kind = 'samples'") if devices else []:
         if run.tags.get("day", "") < since:
             continue
-        origin = f"{experiments[run.experiment_id][len(DEVICE_EXPERIMENTS) :]}-{run.tags.get('camera')}"
+        origin = f"{devices[run.experiment_id]}-{run.tags.get('camera')}"
         for stem in _sample_stems(run):
             name = re.sub(r"[^A-Za-z0-9_-]", "_", f"{origin}-{stem}")[:200]  # a device chose these words
             try:

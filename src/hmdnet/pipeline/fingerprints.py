@@ -11,6 +11,7 @@ from pathlib import Path
 import hmdnet
 from hmdnet.pipeline import paths
 from hmdnet.pipeline.params import Params
+from hmdnet.pipeline.start_version import start_digest
 from hmdnet.runtime.files import file_sha256
 
 _PACKAGE = Path(hmdnet.__file__).parent
@@ -27,6 +28,8 @@ def stage_fingerprint(name: str, params: Params) -> str:
         parts += [params.benchmark.devices[params.budget.device], str(params.benchmark.timed_seconds)]
     if name == "train_base" and (weights := params.train_base.backbone_file):
         parts.append(file_sha256(weights))
+    if name in ("plan", "train_base") and params.train_base.start_from:
+        parts.append(start_digest(params))
     return " ".join(parts) + "\n"
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion
+from mlflow.exceptions import MlflowException
 
 from hmdnet.edge.deployment import ENGINE_TAG, engine_path
 from hmdnet.errors import HmdnetError
@@ -53,7 +54,12 @@ class Ledger:
         return self.version(str(number)) if number else None
 
     def version(self, number: str) -> Version:
-        return self._plain(self.client.get_model_version(self.name, number))
+        try:
+            return self._plain(self.client.get_model_version(self.name, number))
+        except MlflowException as error:
+            if error.error_code == "RESOURCE_DOES_NOT_EXIST":
+                raise HmdnetError(f"{self.name} has no version {number}") from None
+            raise
 
     def register(self, run: Run, bundle: Bundle, sources: Sources | None = None) -> tuple[Version, bool]:
         """The bundle's one version, and whether it is new."""

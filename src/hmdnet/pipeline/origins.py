@@ -89,7 +89,10 @@ class Origin(Document):
         if self.commit:
             if not git("rev-parse", "--verify", "--quiet", f"{self.commit}^{{commit}}", check=False):
                 raise HmdnetError(f"this clone lacks commit {self.commit}. Push it from where the model was trained.")
+            todays_config = read_text(paths.DVC_CONFIG)
             git("checkout", "--quiet", "--detach", self.commit)
+            if not dvc("remote", "list"):  # the version is older than the team's remote
+                paths.DVC_CONFIG.write_text(todays_config, encoding="utf-8")
         for path, text in self.files.items():
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text, encoding="utf-8")

@@ -8,6 +8,7 @@ from hmdnet.registry.address import STATE_FOLDER, workspace_root
 PARAMS = Path("params.yaml")
 GRAPH = Path("dvc.yaml")
 LOCK = Path("dvc.lock")
+DVC_CONFIG = Path(".dvc/config")
 STAGES = Path("stages")
 FLOWS = Path("flows")
 DATA = Path("data")

@@ -39,13 +39,15 @@ class Report:
     server: str | None
 
     def __str__(self) -> str:
+        return "\n".join([self.results(), NEXT_STEPS, *self._next_steps(), ""])
+
+    def results(self) -> str:
         title = "Results on SYNTHETIC pictures, which say nothing about real roads:" if self.synthetic else "Results:"
         sections = (
             [title],
             self.models().lines(),
             self.engines().lines(),
             [self.verdict.headline()],
-            [NEXT_STEPS, *self._next_steps()],
         )
         return "\n\n".join("\n".join(lines) for lines in sections) + "\n"
 

@@ -1,5 +1,6 @@
 """What every stage script runs inside: its turn, an end with DVC's, and errors without tracebacks."""
 
+import multiprocessing
 import os
 import sys
 from collections.abc import Iterator
@@ -16,6 +17,8 @@ TRY_AGAIN = os.EX_TEMPFAIL  # the exit status of a stage that may succeed with n
 
 @contextmanager
 def script() -> Iterator[None]:
+    # Under any other method, a library's lock has a name in the system, which the exit below would leave behind.
+    multiprocessing.set_start_method("fork", force=True)
     with exit_on_error(TRY_AGAIN):
         take_turn_for(end_with_dvc(), paths.turn_file(), partial(print, flush=True))
         yield

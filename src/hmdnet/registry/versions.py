@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 from hmdnet.registry.address import ModelUri, Version
@@ -25,8 +26,8 @@ class Versions:
             else:
                 answer = self.server.call("GET", "model-versions/get", name=uri.name, version=uri.version)
         except ServerError as error:
-            # A missing alias is a 400. Other servers' 404 pages, and MLflow's other 400s, are worded otherwise.
-            if error.status in (400, 404) and "not found" in str(error):
+            # A missing alias is a 400. Other servers' 404 pages, and an account that is gone, are worded otherwise.
+            if error.status in (400, 404) and re.search(r"model (alias|version|with) .* not found", str(error), re.I):
                 return None
             raise
         found = answer["model_version"]
