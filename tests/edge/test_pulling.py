@@ -23,6 +23,7 @@ from hmdnet import Detector
 from hmdnet.edge import disk, trials
 from hmdnet.edge.bench import Bench
 from hmdnet.edge.updater import Updater
+from hmdnet.errors import HmdnetError
 from hmdnet.runtime import files
 from hmdnet.runtime.bundle import Bundle
 from hmdnet.runtime.checks import run_checks
@@ -326,6 +327,15 @@ def test_https_and_tokens_and_no_secret_in_the_log(site, bundle, server, device_
         accepted = log(0, token="right-token")
     assert ("cannot trust" in untrusted, "401" in refused, "now running version 1" in accepted) == (True, True, True)
     assert not any(secret in untrusted + refused + accepted for secret in (account["password"], basic, "-token"))
+
+
+@pytest.mark.parametrize(("route", "tries"), [("runs/search", 3), ("runs/log-batch", 3), ("runs/create", 1)])
+def test_a_post_on_a_connection_that_closes_is_repeated_if_that_does_no_harm(site, proxy, route, tries):
+    server = site.enrol(url=proxy.url).config.connect()
+    proxy.faults[route] = "down"
+    with pytest.raises(HmdnetError, match="cannot reach"):
+        server.call("POST", route)
+    assert len(proxy.seen) == tries
 
 
 def test_twenty_agents_all_reach_a_new_champion(site, device_python, tmp_path):

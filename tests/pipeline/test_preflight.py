@@ -139,3 +139,9 @@ def test_a_comment_is_no_change_of_code(tmp_path):
     for name, text in {"plain": "x = 1", "commented": "x  =  1  # one", "changed": "x = 2"}.items():
         (tmp_path / name).write_text(text)
     assert fingerprint(tmp_path / "plain") == fingerprint(tmp_path / "commented") != fingerprint(tmp_path / "changed")
+
+
+def test_after_a_run_it_loads_torch_only_for_new_settings_and_still_refuses_those(finished):
+    assert "torch" not in run("python", "-X", "importtime", "stages/preflight.py", cwd=finished).stderr.split()
+    edit_params(finished / "params.yaml", {"budget.gflops": 0.01})
+    assert "budget cannot be met" in run("python", "stages/preflight.py", cwd=finished, status=1).stderr

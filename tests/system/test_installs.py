@@ -23,7 +23,8 @@ def install(requirement, folder):
     return variables
 
 
-def test_init_and_repro_work_from_a_wheel_and_from_a_git_url(dataset, fresh_workspace, tmp_path):
+def test_init_and_repro_work_from_a_wheel_and_from_a_git_url(dataset, fresh_workspace, first_run, tmp_path):
+    shutil.copytree(first_run[0] / ".dvc/cache", tmp_path / "cache")
     source = tmp_path / "source"
     for name in run("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=ROOT).stdout.splitlines():
         if (ROOT / name).exists():
@@ -34,7 +35,6 @@ def test_init_and_repro_work_from_a_wheel_and_from_a_git_url(dataset, fresh_work
     run("git", "-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-m", "Test", cwd=source)
     run("uv", "build", "--wheel", "--out-dir", tmp_path, cwd=source)
 
-    ran = {}
     for kind, requirement in (("wheel", *tmp_path.glob("*.whl")), ("git", f"hmdnet @ git+{source.as_uri()}")):
         variables, folder = install(requirement, tmp_path / f"{kind}-env"), tmp_path / kind
         run("hmdnet", "init", folder, "--data", dataset, cwd=tmp_path, **variables)
@@ -42,7 +42,6 @@ def test_init_and_repro_work_from_a_wheel_and_from_a_git_url(dataset, fresh_work
         shutil.copy(fresh_workspace / "params.yaml", folder)
         run("dvc", "cache", "dir", tmp_path / "cache", cwd=folder)
         run("dvc", "commit", "--force", "data/raw/tiny.dvc", cwd=folder)
-        ran[kind], output = repro(folder, **variables)
+        stages, output = repro(folder, **variables)
+        assert stages == ALWAYS  # the cache has the others only if all of their code is the same as the checkout's
         assert "Registered as version 1" in output
-    assert "train_base" in ran["wheel"]
-    assert ran["git"] == ALWAYS  # the same code, so the shared cache has the rest

@@ -17,6 +17,7 @@ from hmdnet.registry.address import without_credentials
 
 _TIMEOUT_SECONDS = (5, 30)  # to connect, and between two bytes
 _IMPATIENT_SECONDS = (4, 8)
+_REPEATABLE_POSTS = ("experiments/search", "runs/search", "runs/log-batch", "runs/update")
 _CHUNK_BYTES = 1 << 16
 
 
@@ -55,6 +56,9 @@ class Server:
         # The server closes idle connections, and a request may set out on one just as it does.
         retries = Retry(total=2 if patient else 0, other=0, backoff_factor=0.5)
         self._session.mount(self._url, HTTPAdapter(max_retries=retries))
+        for route in _REPEATABLE_POSTS:
+            adapter = HTTPAdapter(max_retries=retries.new(allowed_methods=None))
+            self._session.mount(f"{self._url}/api/2.0/mlflow/{route}", adapter)
         if credentials.username:
             self._session.auth = credentials.username.encode(), (credentials.password or "").encode()  # type: ignore[assignment]
         elif credentials.token:
