@@ -15,7 +15,7 @@ from hmdnet.pipeline.params import edit_params
 from hmdnet.tables import render_table
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from helpers import free_port
+from helpers import commit, free_port
 from served_flows import hmdnet_up
 
 ONE_EPOCH = {f"{phase}.epochs": 1 for phase in ("train_base", "train_sparse", "finetune")}
@@ -23,8 +23,7 @@ ONE_EPOCH = {f"{phase}.epochs": 1 for phase in ("train_base", "train_sparse", "f
 
 def flow_seconds(workspace: Path) -> dict[str, float]:
     """DVC has every stage already, so what exceeds an idle `dvc repro` is the flow's own."""
-    author = "-c", "user.name=benchmark", "-c", "user.email=benchmark@localhost"
-    subprocess.run(["git", *author, "commit", "--quiet", "-am", "One epoch"], cwd=workspace, check=True)
+    commit(workspace)
     started = timeit.default_timer()
     with hmdnet_up(workspace, "--mlflow-port", free_port(), "--prefect-port", free_port()) as flows:
         times = {"up, until ready": timeit.default_timer() - started}

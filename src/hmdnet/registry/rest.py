@@ -56,9 +56,9 @@ class Server:
         # The server closes idle connections, and a request may set out on one just as it does.
         retries = Retry(total=2 if patient else 0, other=0, backoff_factor=0.5)
         self._session.mount(self._url, HTTPAdapter(max_retries=retries))
+        repeating_posts = HTTPAdapter(max_retries=retries.new(allowed_methods=None))
         for route in _REPEATABLE_POSTS:
-            adapter = HTTPAdapter(max_retries=retries.new(allowed_methods=None))
-            self._session.mount(f"{self._url}/api/2.0/mlflow/{route}", adapter)
+            self._session.mount(f"{self._url}/api/2.0/mlflow/{route}", repeating_posts)
         if credentials.username:
             self._session.auth = credentials.username.encode(), (credentials.password or "").encode()  # type: ignore[assignment]
         elif credentials.token:
